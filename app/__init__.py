@@ -1,0 +1,1 @@
+"""palmid: a palmprint identification service."""

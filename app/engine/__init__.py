@@ -1,0 +1,1 @@
+"""Recognition: arrays in, arrays out. Knows nothing of HTTP or SQL."""

@@ -1,0 +1,26 @@
+"""Array types, and the decorator that compiles the engine's hot loops."""
+
+from collections.abc import Callable
+from contextlib import suppress
+from typing import Any, TypeVar, cast
+
+import numba
+import numpy as np
+from numpy.typing import NDArray
+
+Grey = NDArray[np.uint8]
+Floats = NDArray[np.float32]
+Ints = NDArray[np.int64]
+Words = NDArray[np.uint64]
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+
+def kernel(function: Function) -> Function:
+    """Compile a serial loop that releases the GIL, so that request threads run side by side."""
+    compiled = numba.njit(nogil=True, fastmath={"contract", "reassoc", "nsz", "arcp"}, error_model="numpy")(
+        function
+    )
+    with suppress(RuntimeError):  # Nowhere to write the cache: compile at each start.
+        compiled.enable_caching()
+    return cast(Function, compiled)

@@ -1,0 +1,13 @@
+from pathlib import Path
+
+import pytest
+
+REAL_PALMS = Path(__file__).resolve().parents[2] / "shared" / "palms"
+
+
+@pytest.fixture(scope="session")
+def real_palms():
+    """The folder of research databases, which cannot be distributed with the project."""
+    if not REAL_PALMS.is_dir():
+        pytest.skip("no real palms beside the checkout")
+    return REAL_PALMS
