@@ -1,0 +1,16 @@
+"""The `palmid` command. Each command imports what is heavy for itself, so that the others start fast."""
+
+import typer
+
+
+def main() -> None:
+    cli = typer.Typer(
+        no_args_is_help=True,
+        pretty_exceptions_show_locals=False,  # They would show keys and images.
+    )
+
+    @cli.callback()
+    def palmid() -> None:
+        """Palmprint identification."""
+
+    cli(prog_name="palmid")
