@@ -1,0 +1,63 @@
+"""Everything a site can configure. Each field is the environment variable PALMID_<NAME>."""
+
+import os
+from datetime import timedelta
+from pathlib import Path
+from typing import Literal
+
+from platformdirs import user_data_path
+from pydantic import Field, SecretStr, field_validator
+from pydantic_settings import BaseSettings, SettingsConfigDict
+
+MIN_KEY_LENGTH = 20
+
+
+def _cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+class Settings(BaseSettings):
+    """docs/settings.md explains each field."""
+
+    model_config = SettingsConfigDict(
+        env_prefix="PALMID_", env_ignore_empty=True, frozen=True, hide_input_in_errors=True
+    )
+
+    data_dir: Path = Field(default_factory=lambda: user_data_path("palmid", appauthor=False))
+    database_url: str = Field(
+        default_factory=lambda fields: f"sqlite:///{fields['data_dir'] / 'palmid.db'}", repr=False
+    )
+    admin_key: SecretStr | None = None
+
+    fpir: float = Field(default=1e-4, ge=1e-9, le=0.01)
+    fmr: float = Field(default=1e-5, ge=1e-9, le=0.01)
+
+    train: bool = True
+    retrain_delay_seconds: float = Field(default=3, ge=0, le=86_400)
+
+    threads: int = Field(default_factory=_cores, ge=1)
+    max_waiting: int = Field(default=64, ge=0)
+    max_body_mb: int = Field(default=64, ge=1)
+    transfer_timeout_seconds: float = Field(default=60, gt=0)
+
+    rate_limit: float = Field(default=50, gt=0)
+    failure_limit: int = Field(default=20, ge=1)
+    failure_pause_seconds: float = Field(default=3, gt=0, le=600)
+
+    audit_retention_days: float = Field(default=365, gt=0, le=36_500)
+    log_level: Literal["debug", "info", "warning", "error"] = "info"
+
+    @field_validator("admin_key")
+    @classmethod
+    def _strong_and_sendable(cls, key: SecretStr | None) -> SecretStr | None:
+        if key is not None:
+            text = key.get_secret_value()
+            if len(text) < MIN_KEY_LENGTH:
+                raise ValueError(f"must have at least {MIN_KEY_LENGTH} characters")
+            if not (text.isascii() and text.isprintable()) or text != text.strip():
+                raise ValueError("must be printable ASCII with no space at either end, to fit in a header")
+        return key
+
+    @property
+    def audit_retention(self) -> timedelta:
+        return timedelta(days=self.audit_retention_days)

@@ -1,0 +1,1 @@
+"""Tables and queries, on SQLite and PostgreSQL alike. The only package that uses SQLAlchemy."""

@@ -1,0 +1,30 @@
+"""Bringing a database up to this release's schema."""
+
+from pathlib import Path
+
+from alembic import command
+from alembic.config import Config
+from alembic.util import CommandError
+
+from app.storage.database import Database, SetupError, writing
+
+PACKAGE = Path(__file__).parents[1]
+
+
+def migrate(database: Database) -> None:
+    """Apply what is missing under the write lock, so that of replicas starting together only one does."""
+    installed = PACKAGE / "migrations"
+    scripts = installed if installed.is_dir() else PACKAGE.parent / "migrations"
+    config = Config()
+    config.set_main_option("script_location", str(scripts).replace("%", "%%"))
+    with database.connect() as connection:
+        connection.detach()  # It is closed afterwards, so the pragma below ends with it.
+        if database.file:
+            # SQLite alters a table by copying and dropping it, which would cascade to its children.
+            connection.exec_driver_sql("PRAGMA foreign_keys = OFF")
+        config.attributes["connection"] = connection
+        try:
+            with writing(connection):
+                command.upgrade(config, "head")
+        except CommandError as error:
+            raise SetupError(f"The database belongs to a newer palmid or another program: {error}") from error

@@ -1,0 +1,174 @@
+"""The schema. Every change here needs a migration in migrations/versions."""
+
+from datetime import UTC, datetime
+
+from sqlalchemy import (
+    JSON,
+    BigInteger,
+    Boolean,
+    Column,
+    DateTime,
+    Dialect,
+    Double,
+    ForeignKey,
+    Index,
+    Integer,
+    LargeBinary,
+    MetaData,
+    Table,
+    Text,
+    TypeDecorator,
+)
+
+
+class Moment(TypeDecorator[datetime]):
+    """A time in UTC, which SQLite would hand back without its zone."""
+
+    impl = DateTime(timezone=True)
+    cache_ok = True
+
+    def process_result_value(self, value: datetime | None, dialect: Dialect) -> datetime | None:
+        return value and value.replace(tzinfo=value.tzinfo or UTC).astimezone(UTC)
+
+
+def now() -> datetime:
+    return datetime.now(UTC)
+
+
+# SQLite numbers only INTEGER keys, and reuses their numbers unless a table asks for AUTOINCREMENT.
+Id = BigInteger().with_variant(Integer, "sqlite")
+
+schema = MetaData(
+    naming_convention={
+        "pk": "pk_%(table_name)s",
+        "fk": "fk_%(table_name)s_%(column_0_name)s",
+        "uq": "uq_%(table_name)s_%(column_0_name)s",
+        "ix": "ix_%(table_name)s_%(column_0_name)s",
+    }
+)
+
+# One row: see `records.State`.
+state = Table(
+    "state",
+    schema,
+    Column("revision", BigInteger, nullable=False),
+    Column("gallery_revision", BigInteger, nullable=False),
+    Column("keys_revision", BigInteger, nullable=False),
+    Column("model_version", BigInteger),
+    Column("subjects", BigInteger, nullable=False),
+    Column("recipe", JSON, nullable=False),
+    Column("changed_at", Moment),
+    Column("stale_since", Moment),
+)
+
+subjects = Table(
+    "subjects",
+    schema,
+    Column("id", Text, primary_key=True),
+    Column("folded_id", Text, nullable=False),  # The two databases disagree on the case of non-ASCII text.
+    Column("created_at", Moment, nullable=False, default=now),
+    Column("metadata", JSON, nullable=False),
+)
+
+palms = Table(
+    "palms",
+    schema,
+    Column("id", Id, primary_key=True),
+    Column("subject_id", ForeignKey("subjects.id", ondelete="CASCADE"), nullable=False, index=True),
+    Column("hand", Text),
+    sqlite_autoincrement=True,
+)
+
+samples = Table(
+    "samples",
+    schema,
+    Column("id", Id, primary_key=True),
+    Column("palm_id", ForeignKey("palms.id", ondelete="CASCADE"), nullable=False, index=True),
+    Column("revision", BigInteger, nullable=False),
+    Column("created_at", Moment, nullable=False, default=now),
+    Column("digest", LargeBinary, nullable=False),
+    Column("template_version", Integer, nullable=False, index=True),
+    Column("template", LargeBinary, nullable=False),
+    Index(None, "revision", "id"),
+    sqlite_autoincrement=True,
+)
+
+# Apart from the templates, so that loading the gallery reads no image.
+rois = Table(
+    "rois",
+    schema,
+    Column("sample_id", ForeignKey("samples.id", ondelete="CASCADE"), primary_key=True),
+    Column("png", LargeBinary, nullable=False),
+)
+
+# How a replica learns that a sample has gone.
+tombstones = Table(
+    "tombstones",
+    schema,
+    Column("revision", BigInteger, primary_key=True),
+    Column("sample_id", BigInteger, primary_key=True),
+)
+
+models = Table(
+    "models",
+    schema,
+    Column("version", Id, primary_key=True),
+    Column("created_at", Moment, nullable=False, default=now),
+    Column("data", LargeBinary, nullable=False),
+    sqlite_autoincrement=True,
+)
+
+jobs = Table(
+    "jobs",
+    schema,
+    Column("id", Id, primary_key=True),
+    Column("status", Text, nullable=False, default="queued", index=True),
+    Column("automatic", Boolean, nullable=False),
+    Column("recipe", JSON, nullable=False),
+    Column("progress", Double, nullable=False, default=0.0),
+    Column("error", Text),
+    Column("attempts", Integer, nullable=False, default=0),
+    Column("leased_until", Moment),
+    Column("model_version", BigInteger),
+    Column("created_at", Moment, nullable=False, default=now),
+    Column("started_at", Moment),
+    Column("finished_at", Moment),
+    sqlite_autoincrement=True,
+)
+
+keys = Table(
+    "keys",
+    schema,
+    Column("id", Id, primary_key=True),
+    Column("name", Text, nullable=False, unique=True),
+    Column("scopes", JSON, nullable=False),
+    Column("digest", LargeBinary, nullable=False),
+    Column("created_at", Moment, nullable=False, default=now),
+    sqlite_autoincrement=True,
+)
+
+audit = Table(
+    "audit",
+    schema,
+    Column("id", Id, primary_key=True),
+    Column("at", Moment, nullable=False),
+    Column("actor", Text, nullable=False),
+    Column("action", Text, nullable=False),
+    Column("subject_id", Text),
+    Column("outcome", Text, nullable=False),
+    Column("detail", Text),
+    Column("request_id", Text),
+    Index(None, "at", "id"),
+    Index(None, "actor", "at"),
+    Index(None, "action", "at"),
+    Index(None, "subject_id", "at"),
+    sqlite_autoincrement=True,
+)
+
+failure_runs = Table(
+    "failure_runs",
+    schema,
+    Column("name", Text, primary_key=True),
+    Column("length", Integer, nullable=False),
+    Column("last_at", Moment, nullable=False),
+)
