@@ -2,6 +2,7 @@
 
 import os
 import secrets
+import shutil
 import signal
 import socket
 import subprocess
@@ -12,6 +13,10 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import httpx
+import pytest
+
+from app.engine.capture import encode_roi
+from app.synthetic.palm import generate_palm
 
 PALMID = (sys.executable, "-m", "app.cli")
 START_SECONDS = 300  # A first start compiles the kernels, perhaps on a busy machine.
@@ -29,11 +34,40 @@ class Server:
     def pid(self):
         return self.process.pid
 
+    def enrol(self, subject_id, identity, **fields):
+        """Enrol the first two shots of a generated palm."""
+        images = [("images", palm_png(identity, shot)) for shot in range(2)]
+        reply = self.client.post("/enroll", data={"subject_id": subject_id, **fields}, files=images)
+        return reply.raise_for_status().json()
+
+    def train(self, **recipe):
+        job = self.client.post("/train", json=recipe).raise_for_status().json()
+        while job["status"] in ("queued", "running"):
+            time.sleep(0.1)
+            job = self.client.get(f"/jobs/{job['id']}").json()
+        assert job["status"] == "succeeded", job
+
+    def new_key(self, *scopes):
+        reply = self.client.post("/keys", json={"name": secrets.token_hex(4), "scopes": scopes})
+        return reply.raise_for_status().json()
+
     def kill(self):
         """`kill -9` the server and every process that it started."""
         with suppress(ProcessLookupError):
             os.killpg(self.pid, signal.SIGKILL)
         self.process.wait()
+
+
+def palm_png(identity, shot=0):
+    return encode_roi(generate_palm(identity, shot))
+
+
+def program(name):
+    """The path of a program that a test needs. Without it the test is skipped, or in CI it fails."""
+    if path := shutil.which(name):
+        return path
+    give_up = pytest.fail if os.environ.get("CI") == "true" else pytest.skip
+    return give_up(f"{name} is not on PATH")
 
 
 def free_port():
