@@ -1,0 +1,32 @@
+"""From a target error rate to a threshold, and from scores to a name or nobody."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+# The best of n strangers' scores passes SPREAD * sqrt(ln(n / p)) with probability under p. The form is
+# the tail of a sum of many small terms. Every device measured has a smaller spread than this one.
+SPREAD = 0.052
+WIDEST_SPREAD = 1.5 * SPREAD  # As far as a gallery's own scores may raise it.
+# A smaller gallery is given the threshold of this many samples: its few strangers may be the
+# enrolled person's other hand, or a relative's.
+FEWEST_SAMPLES = 50
+CLEAR = 1.25  # A score is clear of the threshold, or of a rival's, at this many times it,
+CLEAR_OF_MATCH = 1.5  # and at this many times that of a rival who passes the threshold too.
+
+
+@dataclass(frozen=True)
+class Policy:
+    fpir: float = 1e-4  # The share of strangers' searches that may name somebody.
+    fmr: float = 1e-5  # The share of impostors' verifications that may succeed.
+
+
+def threshold(samples: int, rate: float, spread: float = SPREAD) -> float:
+    """Return the score that a stranger passes on one of `samples` samples at most at `rate`."""
+    return spread * math.sqrt(math.log(max(samples, FEWEST_SAMPLES) / rate))
+
+
+def stands_out(score: float, rivals: Sequence[float], least: float) -> bool:
+    """Say whether a score passes the threshold `least` and is clear of every other subject's."""
+    rival = max(rivals, default=0.0)
+    return score >= least and score >= rival * (CLEAR_OF_MATCH if rival >= least else CLEAR)
