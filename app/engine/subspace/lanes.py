@@ -85,7 +85,7 @@ add, multiply = _lane_by_lane("fadd"), _lane_by_lane("fmul")
 
 @kernel
 def aligned_zeros(rows: int) -> Floats:
-    """Return zeros of shape (rows, LANES) with each row in one cache line, which doubles the rate of loads."""
+    """Return zeros of shape (rows, LANES) with each row in one cache line: a split load costs two."""
     spare = np.zeros((rows + 1) * LANES, np.float32)
     start = np.int64(-np.int64(spare.ctypes.data) % (4 * LANES)) // 4
     return spare[start : start + rows * LANES].reshape(rows, LANES)

@@ -1,6 +1,9 @@
 """The papers' vote: each subspace's exact nearest neighbour among all samples.
 
-Keeping every subspace's features would take 160 kB a sample. But |W'p - W'z|^2 = |W'p|^2 + |W'z|^2 - 2 (WW'p).z,
+Keeping every subspace's features would take 160 kB a sample. But
+
+    |W'p - W'z|^2 = |W'p|^2 + |W'z|^2 - 2 (WW'p).z,
+
 so it is enough to keep the shared Z and one squared length a subspace (6 kB), and to project the probe back.
 """
 

@@ -20,13 +20,13 @@ LINE_COLUMNS = 16
 _DEFAULTS: dict[tuple[Method, Features], dict[str, int]] = {
     ("rss", "lines"): {"subspaces": 500, "eigenvectors": 6, "discriminants": 24},
     ("rss", "pixels"): {"subspaces": 500, "eigenvectors": 8, "discriminants": 10, "image_size": PIXELS},
-    ("s2dldp", "lines"): {"nonzeros": 4, "neighbours": 1, "projections": 12},
+    ("s2dldp", "lines"): {"nonzeros": 4, "neighbours": 1, "projections": 6},
     ("s2dldp", "pixels"): {"nonzeros": 4, "neighbours": 1, "projections": 6, "image_size": PIXELS},
 }
 
 
 def _parameter(description: str, most: int, least: int = 1) -> Any:
-    return Field(default=None, ge=least, le=most, strict=True, description=description)
+    return Field(default=None, ge=least, le=most, description=description)
 
 
 class Recipe(BaseModel):
@@ -38,7 +38,7 @@ class Recipe(BaseModel):
     features: Features = Field(
         default="lines", description="Maps of the palm's lines, or its pixels as in the papers."
     )
-    seed: int = Field(default=0, ge=0, lt=2**32, strict=True, description="Fixes the random choices.")
+    seed: int = Field(default=0, ge=0, lt=2**32, description="Fixes the random choices.")
     subspaces: int | None = _parameter("RSS: L, the number of subspaces, each with one vote.", 2000)
     eigenvectors: int | None = _parameter(
         "RSS: N, the 2D-PCA eigenvectors in a subspace. At most 16 on lines.", PIXELS
@@ -51,24 +51,22 @@ class Recipe(BaseModel):
 
     @model_validator(mode="after")
     def _check_parameters(self) -> Self:
-        for name in self._given():
+        for name, value in self._given().items():
             if name not in _DEFAULTS[self.method, self.features]:
                 raise ValueError(f"{self.method} on {self.features} has no parameter {name}")
-        values = self._values()
-        columns = values.get("image_size", LINE_COLUMNS)
-        limits = {
-            "eigenvectors": columns,
-            "projections": columns,
-            "discriminants": values.get("image_size", PIXELS),
-        }
-        for name, most in limits.items():
-            if values.get(name, 0) > most:
-                raise ValueError(f"{name} is {values[name]}, but these features allow at most {most}")
+            if value > (most := self.limits().get(name, value)):
+                raise ValueError(f"{name} is {value}, but these features allow at most {most}")
         return self
 
     def parameters(self) -> dict[str, int | float | str]:
         """Return the seed and this method's parameters, with the defaults filled in."""
         return {"seed": self.seed, **self._values()}
+
+    def limits(self) -> dict[str, int]:
+        """Return the largest value of each parameter that the size of the features bounds."""
+        rows = self.image_size or PIXELS
+        columns = rows if self.features == "pixels" else LINE_COLUMNS
+        return {"eigenvectors": columns, "projections": columns, "discriminants": rows}
 
     def estimator(self) -> "SubspaceClassifier":
         # Imported here because a process that only serves has no other use for scikit-learn.
@@ -92,4 +90,5 @@ class Recipe(BaseModel):
         return self.model_dump(exclude={"method", "features", "seed"}, exclude_none=True)
 
     def _values(self) -> dict[str, int]:
-        return _DEFAULTS[self.method, self.features] | self._given()
+        values = _DEFAULTS[self.method, self.features] | self._given()
+        return {name: min(value, self.limits().get(name, value)) for name, value in values.items()}

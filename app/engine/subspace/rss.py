@@ -56,7 +56,7 @@ class RSS(SubspaceClassifier):
         if not (self.subspaces >= 1 and 1 <= self.eigenvectors <= pool and 1 <= self.discriminants <= rows):
             raise ValueError(f"RSS needs a subspace, 1 to {pool} eigenvectors and 1 to {rows} discriminants")
 
-        mean = matrices.mean(axis=0)
+        mean = self._centre(matrices, classes)
         centred = matrices - mean
         column_basis = leading_eigenvectors(row_scatter(centred), pool)  # Equation 1
         reduced = centred @ column_basis  # Equation 2

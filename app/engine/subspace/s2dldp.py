@@ -1,6 +1,7 @@
 """Sparse two-dimensional local discriminant projections (S2DLDP).
 
-Liu, Zhang and Jiang, "S2DLDP with its application to palmprint recognition". Equation numbers are the paper's.
+Liu, Zhang and Jiang, "S2DLDP with its application to palmprint recognition".
+Equation numbers are the paper's.
 """
 
 import numpy as np
@@ -15,7 +16,7 @@ from app.engine.subspace.scatter import Scatter, leading_eigenvectors, row_scatt
 
 
 class S2DLDP(SubspaceClassifier):
-    """Sparse projections of an image's rows that part near neighbours of different classes, and a nearest neighbour.
+    """Sparse projections that part near neighbours of different classes, then a nearest neighbour.
 
     nonzeros: K, the most non-zero weights in a projection.
     neighbours: k, each sample's neighbours within its class and outside it.
@@ -49,7 +50,7 @@ class S2DLDP(SubspaceClassifier):
         _, height, width = matrices.shape
         if not (self.nonzeros >= 1 and self.neighbours >= 1 and 1 <= self.projections <= width):
             raise ValueError(f"S2DLDP needs a non-zero weight, a neighbour and 1 to {width} projections")
-        mean = matrices.mean(axis=0)
+        mean = self._centre(matrices, classes)
         centred = matrices - mean
         graphs = neighbour_graphs(centred.reshape(len(centred), -1), classes, self.neighbours)
         between, within = (row_scatter(centred, laplacian(graph)) for graph in graphs)
@@ -60,10 +61,11 @@ class S2DLDP(SubspaceClassifier):
         return Ensemble(mean, np.eye(height), sparse, [everything], [np.eye(height)], self.unit_length)
 
     def _sparsify(self, gram: Scatter, direction: Floats) -> Scatter:
-        """Equation 5: regress the image rows on their dense projection, until one more weight would enter."""
+        """Equation 5: regress the image rows on their dense projection, until K weights have entered."""
         target = gram @ direction
         penalised = gram + self.ridge * np.eye(len(gram))
         path = lars_path_gram(target / np.abs(target).max(), penalised, n_samples=1, method="lasso")[2]
-        too_many = np.count_nonzero(path, axis=0) > self.nonzeros
-        weights: Scatter = path[:, too_many.argmax() - 1]  # The path's end if there are never too many.
+        counts = np.minimum(np.count_nonzero(path, axis=0), self.nonzeros)
+        weights: Scatter = path[:, counts.argmax()]
+        weights[np.argsort(-np.abs(weights))[self.nonzeros :]] = 0  # Tied weights enter together.
         return weights / np.linalg.norm(weights)

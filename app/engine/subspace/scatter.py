@@ -40,7 +40,7 @@ def class_scatters(matrices: Floats, classes: Ints) -> tuple[Scatter, Scatter]:
 
 
 def shrink(scatter: Scatter, amount: float) -> Scatter:
-    """Blend (..., k, k) with the identity, at a mean eigenvalue of 1. No scatter at all gives the identity."""
+    """Blend (..., k, k) with the identity, at a mean eigenvalue of 1. Zeros give the identity."""
     size = scatter.shape[-1]
     scale = np.trace(scatter, axis1=-2, axis2=-1)[..., None, None] / size
     amounts = np.where(scale > 0, max(amount, 1e-6), 1)  # The floor keeps a singular scatter invertible.
@@ -49,7 +49,7 @@ def shrink(scatter: Scatter, amount: float) -> Scatter:
 
 
 def leading_eigenvectors(scatter: Scatter, count: int, against: Scatter | None = None) -> Floats:
-    """Solve scatter v = λ against v, for stacks too. Return (..., k, count), largest λ first, v' against v = 1."""
+    """Solve scatter v = λ against v, with v' against v = 1. Return (..., k, count), largest λ first."""
     whitening = np.eye(scatter.shape[-1]) if against is None else np.linalg.inv(np.linalg.cholesky(against))
     vectors = np.linalg.eigh(whitening @ scatter @ whitening.mT).eigenvectors
-    return (whitening.mT @ vectors[..., ::-1][..., :count]).astype(np.float32)
+    return np.asarray(whitening.mT @ vectors[..., ::-1][..., :count], np.float32)

@@ -1,0 +1,73 @@
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+from pydantic import ValidationError
+
+from app.engine.subspace.recipe import Recipe
+
+SHAPES = {"lines": (96, 16), "pixels": (32, 32)}
+RECIPES = [Recipe(method=method, features=features) for method in ("rss", "s2dldp") for features in SHAPES]
+
+
+@pytest.mark.parametrize("recipe", RECIPES, ids=lambda recipe: f"{recipe.method}-{recipe.features}")
+@pytest.mark.parametrize(("palms", "shots"), [(1, 1), (1, 3), (2, 1), (6, 1), (6, 2)])
+def test_a_tiny_gallery_trains_a_model_that_knows_later_palms(clusters, recipe, palms, shots):
+    samples, labels = clusters(16, 3, SHAPES[recipe.features], noise=0.2)
+    chosen = (labels < palms) & (np.arange(len(labels)) % 3 < shots)
+    ensemble = recipe.fit(samples[chosen], labels[chosen])
+    probes, _ = clusters(16, 1, SHAPES[recipe.features], noise=0.2, seed=1)
+    for palm, probe in enumerate(probes):
+        ballots = ensemble.distances(np.array([probe] * 16), samples[::3]).argmin(axis=1)
+        assert np.mean(ballots == palm) > 0.9
+
+
+@pytest.mark.parametrize("recipe", RECIPES)
+def test_identical_samples_train(recipe):
+    samples = np.ones((4, *SHAPES[recipe.features]), np.float32)
+    assert not recipe.fit(samples, np.array([7, 7, 9, 9])).distances(samples, samples).any()
+
+
+@pytest.mark.parametrize(
+    "fields",
+    [
+        {"subspaces": 1, "eigenvectors": 16, "discriminants": 32},
+        {"subspaces": 2000, "eigenvectors": 1, "discriminants": 1},
+        {"features": "pixels", "image_size": 8},
+        {"features": "pixels", "eigenvectors": 32, "discriminants": 32, "subspaces": 3},
+        {"method": "s2dldp", "nonzeros": 32, "neighbours": 20, "projections": 16},
+        {"method": "s2dldp", "features": "pixels", "image_size": 9, "projections": 9, "nonzeros": 1},
+    ],
+)
+def test_every_bound_trains(clusters, fields):
+    recipe = Recipe(**fields)
+    samples, labels = clusters(4, 2, SHAPES[recipe.features])
+    assert (recipe.fit(samples, labels).distances(samples[:2], samples[2:4]) > 0).all()
+    assert Recipe.model_validate_json(recipe.model_dump_json()) == recipe
+
+
+@pytest.mark.parametrize(
+    ("fields", "message"),
+    [
+        ({"nonzeros": 4}, "rss on lines has no parameter nonzeros"),
+        ({"image_size": 16}, "no parameter image_size"),
+        ({"eigenvectors": 17}, "at most 16"),
+        ({"features": "pixels", "image_size": 8, "discriminants": 9}, "at most 8"),
+        ({"subspaces": 2001}, "less than or equal"),
+        ({"subspace": 5}, "Extra inputs"),
+    ],
+)
+def test_a_recipe_that_cannot_train_is_refused(fields, message):
+    with pytest.raises(ValidationError, match=message):
+        Recipe(**fields)
+
+
+def test_pixels_default_to_the_papers_parameters():
+    expected = {"seed": 0, "subspaces": 500, "eigenvectors": 8, "discriminants": 10, "image_size": 32}
+    assert Recipe(features="pixels").parameters() == expected
+
+
+def test_serving_does_not_load_scikit_learn():
+    code = "import sys, app.engine.subspace.recipe, app.engine.subspace.poll; print('sklearn' in sys.modules)"
+    assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "False"
