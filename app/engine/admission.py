@@ -83,7 +83,7 @@ def _refuse_duplicates(recognizer: Recognizer, subject_id: str, probes: Sequence
     gallery, calibration = recognizer.gallery, recognizer.calibration
     least = threshold(len(gallery), recognizer.policy.fpir, calibration.spread)
     for index, probe in enumerate(probes):
-        found = search(gallery, probe, THOROUGH if index < SEARCHED_THOROUGHLY else QUICK, calibration.usable)
-        for other, (_, score) in found.by_subject().items():
-            if other != subject_id and score >= least:
-                raise DuplicatePalmError(index, other)
+        effort = THOROUGH if index < SEARCHED_THOROUGHLY else QUICK
+        found = search(gallery, probe, effort, calibration.usable, besides=subject_id)
+        if found.best >= least:
+            raise DuplicatePalmError(index, next(iter(found.by_subject())))

@@ -6,11 +6,12 @@ from dataclasses import dataclass
 
 # The best of n strangers' scores passes SPREAD * sqrt(ln(n / p)) with probability under p. The form is
 # the tail of a sum of many small terms. Every device measured has a smaller spread than this one.
-SPREAD = 0.052
+SPREAD = 0.056
 WIDEST_SPREAD = 1.5 * SPREAD  # As far as a gallery's own scores may raise it.
 # A smaller gallery is given the threshold of this many samples: its few strangers may be the
 # enrolled person's other hand, or a relative's.
-FEWEST_SAMPLES = 50
+FEWEST_SAMPLES = 200
+NARROW = 1.1  # Under this many times the threshold, a match needs the subspaces' vote as well.
 CLEAR = 1.25  # A score is clear of the threshold, or of a rival's, at this many times it,
 CLEAR_OF_MATCH = 1.5  # and at this many times that of a rival who passes the threshold too.
 

@@ -44,6 +44,9 @@ class Queries:
     def first(self, poses: int) -> "Queries":
         return Queries(self.keys[:poses], self.masks[:poses])
 
+    def within(self, bits: Words) -> "Queries":
+        return Queries(self.keys, self.masks & bits)
+
 
 class KeyPlanes:
     """A key byte and its mask for every pixel of a capture."""

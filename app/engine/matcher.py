@@ -1,20 +1,34 @@
-"""Score a warped probe against enrolled line codes."""
+"""Read a probe through a warp: to score it against enrolled line codes, and to let the subspaces vote."""
 
+from typing import cast
+
+import cv2
 import numpy as np
 
 from app.engine.alignment import monomials
-from app.engine.arrays import Floats, Words, kernel
+from app.engine.arrays import Floats, Grey, Words, kernel
 from app.engine.bits import popcount
 from app.engine.codes import BLOCK, BLOCKS, SKIN
-from app.engine.lines import MAP_SIDE, ORIENTATIONS, SIDE, Lines
-from app.engine.poses import grid
+from app.engine.lines import MAP_SIDE, ORIENTATIONS, ROI_SIDE, SIDE, Lines, resize_roi
+from app.engine.poses import Points, grid
 
-_CODE_POINTS = (grid(SIDE // BLOCK, 0, BLOCK)[:, None] + grid(8, 0, 2)).reshape(-1, 2)
-_CODE_TERMS = monomials(_CODE_POINTS)
-_CODE_ORIGINS = _CODE_POINTS.astype(np.float32)
-_MAP_POINTS = grid(MAP_SIDE, 1.5, SIDE / MAP_SIDE)
-_MAP_TERMS = monomials(_MAP_POINTS)
-_MAP_ORIGINS = _MAP_POINTS.astype(np.float32)
+CODE_BITS = BLOCKS * 64 * ORIENTATIONS
+
+
+class _Lattice:
+    """Points of an enrolled sample, ready to be warped."""
+
+    def __init__(self, points: Points) -> None:
+        self._points, self._terms = points.T.astype(np.float32, order="C"), monomials(points).T.copy()
+
+    def warped(self, warps: Floats) -> Floats:
+        """Return (warps, 2, points): their x and y in the probe."""
+        return cast(Floats, self._points + warps.mT @ self._terms)
+
+
+_CODE = _Lattice((grid(SIDE // BLOCK, 0, BLOCK)[:, None] + grid(8, 0, 2)).reshape(-1, 2))
+_MAP = _Lattice(grid(MAP_SIDE, 1.5, SIDE / MAP_SIDE))
+_ROI = _Lattice(grid(ROI_SIDE, -0.25, SIDE / ROI_SIDE))
 
 
 def score(lines: Lines, codes: Words, warps: Floats) -> Floats:
@@ -23,64 +37,69 @@ def score(lines: Lines, codes: Words, warps: Floats) -> Floats:
     The root gives chance agreement the same spread at any overlap, so a sliver cannot match by luck.
     """
     turns = (warps[:, 1, 1] - warps[:, 2, 0]) / SIDE * (ORIENTATIONS / np.pi)
-    return _correlate(lines.fine, lines.skin, codes, _CODE_ORIGINS + _CODE_TERMS @ warps, turns)
+    return _correlate(lines.fine, codes, _CODE.warped(warps), turns)
 
 
 def warp_line_maps(lines: Lines, warps: Floats) -> Floats:
     """Return (warps, 96, 16): the probe's line map as each warp sees it; featureless out of frame."""
-    return _read_maps(lines.energy, (_MAP_ORIGINS + _MAP_TERMS @ warps - 0.5) / 2)
+    points = (_MAP.warped(warps) - np.float32(0.5)) / np.float32(2)  # The energy is kept at half size.
+    return _read_maps(lines.energy, points).reshape(len(warps), ORIENTATIONS * MAP_SIDE, MAP_SIDE)
+
+
+def warp_roi(roi: Grey, warp: Floats) -> Grey:
+    """Return the ROI as the warp sees it; black out of frame."""
+    x, y = (2 * _ROI.warped(warp) + 0.5).reshape(2, ROI_SIDE, ROI_SIDE)
+    return cast(Grey, cv2.remap(resize_roi(roi, ROI_SIDE), x, y, cv2.INTER_LINEAR))
 
 
 @kernel
-def _interpolate(image: Floats, x: float, y: float, values: Floats) -> bool:
-    """Write the six channels at a point, or return False if it lies outside."""
-    last = len(image) - 1
-    if not (0 <= x <= last and 0 <= y <= last):
-        return False
-    left, top = min(int(x), last - 1), min(int(y), last - 1)
-    right, down = np.float32(x - left), np.float32(y - top)
-    for c in range(ORIENTATIONS):
-        upper = image[top, left, c] + right * (image[top, left + 1, c] - image[top, left, c])
-        lower = image[top + 1, left, c] + right * (image[top + 1, left + 1, c] - image[top + 1, left, c])
-        values[c] = upper + down * (lower - upper)
-    return True
+def _interpolate(image: Floats, points: Floats, outside: float, values: Floats) -> None:
+    """Write (6, points): a square image's six channels at the points, bilinearly."""
+    side, flat = len(image), image.ravel()
+    right_of, below = np.uint64(ORIENTATIONS), np.uint64(side * ORIENTATIONS)
+    for point in range(points.shape[1]):
+        x, y = points[0, point], points[1, point]
+        if 0 <= x <= side - 1 and 0 <= y <= side - 1:
+            left, top = min(int(x), side - 2), min(int(y), side - 2)
+            right, down = x - np.float32(left), y - np.float32(top)
+            for channel in range(ORIENTATIONS):
+                at = np.uint64((top * side + left) * ORIENTATIONS + channel)  # Unsigned: no test for < 0.
+                upper = flat[at] + right * (flat[at + right_of] - flat[at])
+                lower = flat[at + below] + right * (flat[at + below + right_of] - flat[at + below])
+                values[channel, point] = upper + down * (lower - upper)
+        else:
+            for channel in range(ORIENTATIONS):
+                values[channel, point] = outside
 
 
 @kernel
-def _correlate(fine: Floats, skin: Floats, codes: Words, points: Floats, turns: Floats) -> Floats:
+def _correlate(fine: Floats, codes: Words, points: Floats, turns: Floats) -> Floats:
     scores = np.empty(len(codes), np.float32)
-    values, words = np.empty(ORIENTATIONS, np.float32), np.empty(ORIENTATIONS, np.uint64)
+    values = np.empty((ORIENTATIONS, BLOCKS * 64 + 16), np.float32)  # Padded, or its rows share cache sets.
     for sample in range(len(codes)):
-        # A turned line answers between its own filter and the next.
-        blend, towards = min(abs(turns[sample]), np.float32(1)), 1 if turns[sample] > 0 else ORIENTATIONS - 1
+        _interpolate(fine, points[sample], 0.0, values)
+        blend, towards = min(abs(turns[sample]), np.float32(1)), 1 if turns[sample] > 0 else -1
         compared = unequal = 0
-        for block in range(BLOCKS):
-            words[:] = 0
-            shared = np.uint64(0)
-            for point in range(64):
-                x, y = points[sample, 64 * block + point, 0], points[sample, 64 * block + point, 1]
-                if _interpolate(fine, x, y, values) and skin[int(y + 0.5), int(x + 0.5)]:
-                    shared |= np.uint64(1) << np.uint64(point)
-                    for c in range(ORIENTATIONS):
-                        value = values[c] + blend * (values[(c + towards) % ORIENTATIONS] - values[c])
-                        words[c] |= np.uint64(value > 0) << np.uint64(point)
-            shared &= codes[sample, block, SKIN]
-            compared += ORIENTATIONS * popcount(shared)
-            for c in range(ORIENTATIONS):
-                unequal += popcount((words[c] ^ codes[sample, block, c]) & shared)
-        scores[sample] = max(compared - 2 * unequal, 0) / np.sqrt(
-            max(compared, 1) * BLOCKS * 64 * ORIENTATIONS
-        )
+        for plane in range(ORIENTATIONS):
+            # A turned line answers between its own filter and the next.
+            own, beside = values[plane], values[(plane + towards) % ORIENTATIONS]
+            for block in range(BLOCKS):
+                above = below = np.uint64(0)
+                for bit in range(64):
+                    at = np.uint64(64 * block + bit)
+                    value = own[at] + blend * (beside[at] - own[at])
+                    above |= np.uint64(value > 0) << np.uint64(bit)
+                    below |= np.uint64(value < 0) << np.uint64(bit)
+                shared = (above | below) & codes[sample, block, SKIN]
+                compared += popcount(shared)
+                unequal += popcount((above ^ codes[sample, block, plane]) & shared)
+        scores[sample] = max(compared - 2 * unequal, 0) / np.sqrt(max(compared, 1) * CODE_BITS)
     return scores
 
 
 @kernel
 def _read_maps(energy: Floats, points: Floats) -> Floats:
-    maps = np.full((len(points), ORIENTATIONS, MAP_SIDE * MAP_SIDE), 1 / ORIENTATIONS, np.float32)
-    values = np.empty(ORIENTATIONS, np.float32)
+    maps = np.empty((len(points), ORIENTATIONS, MAP_SIDE * MAP_SIDE), np.float32)
     for warp in range(len(points)):
-        for point in range(MAP_SIDE * MAP_SIDE):
-            if _interpolate(energy, points[warp, point, 0], points[warp, point, 1], values):
-                for c in range(ORIENTATIONS):
-                    maps[warp, c, point] = values[c]
-    return maps.reshape(len(points), ORIENTATIONS * MAP_SIDE, MAP_SIDE)
+        _interpolate(energy, points[warp], 1 / ORIENTATIONS, maps[warp])
+    return maps

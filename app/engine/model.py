@@ -9,6 +9,7 @@ import numpy as np
 
 from app.engine.calibration import Calibration, RoiSource, calibrate
 from app.engine.gallery import Sample
+from app.engine.search import Usable
 from app.engine.subspace.ensemble import Ensemble
 from app.engine.subspace.recipe import Recipe
 from app.engine.template import TEMPLATE_VERSION, feature_matrices
@@ -40,7 +41,8 @@ class Model:
             allow_pickle=False,
             recipe=self.recipe.model_dump_json(),
             spread=self.calibration.spread,
-            usable=self.calibration.usable,
+            usable_key=self.calibration.usable.key,
+            usable_code=self.calibration.usable.code,
             trained_on=(self.palms, self.samples),
             **self.ensemble.arrays(),
         )
@@ -57,7 +59,7 @@ class Model:
         return cls(
             Recipe.model_validate_json(arrays["recipe"].item()),
             Ensemble.from_arrays(arrays),
-            Calibration(arrays["spread"].item(), arrays["usable"]),
+            Calibration(arrays["spread"].item(), Usable(arrays["usable_key"], arrays["usable_code"])),
             *arrays["trained_on"].tolist(),
         )
 

@@ -22,7 +22,7 @@ def move(points: Points, poses: Points) -> Points:
     turn = np.exp(poses[:, 3] + 1j * np.radians(poses[:, 2]))
     shift = poses[:, 0] + 1j * poses[:, 1]
     moved = turn[:, None] * ((points - CENTRE) @ np.array([1, 1j])) + shift[:, None]
-    return np.stack([moved.real, moved.imag], axis=-1) + CENTRE
+    return np.stack([moved.real + CENTRE, moved.imag + CENTRE], axis=-1)
 
 
 def _likeliest_first(count: int) -> Points:

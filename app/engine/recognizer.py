@@ -7,7 +7,7 @@ import numpy as np
 
 from app.engine.answers import Candidate, Identification, Verification, Vote
 from app.engine.calibration import Calibration
-from app.engine.decision import CLEAR, Policy, stands_out, threshold
+from app.engine.decision import CLEAR, NARROW, Policy, stands_out, threshold
 from app.engine.gallery import Gallery, MemoryGallery, Sample
 from app.engine.matcher import warp_line_maps
 from app.engine.model import Model
@@ -60,8 +60,8 @@ class Recognizer:
             for subject, (sample, score) in found.by_subject().items()
         ]
         named = _confirmed(candidates, least)
-        if votes and found.best < CLEAR * least and named != next(iter(votes)):
-            named = None  # A narrow pass needs the subspaces to agree.
+        if votes and found.best < NARROW * least and named != next(iter(votes)):
+            named = None
         return Identification(named, least, candidates[:top_k], vote)
 
     def verify(self, probe: Probe, subject_id: str) -> Verification | None:

@@ -2,16 +2,17 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
 from app.engine.alignment import align
-from app.engine.arrays import Floats, Ints, Words
-from app.engine.codes import SKIN
+from app.engine.arrays import Floats, Grey, Words
+from app.engine.codes import BLOCKS, SKIN, code_table
 from app.engine.gallery import Gallery, Sample
-from app.engine.keys import rank_keys
-from app.engine.matcher import score
+from app.engine.keys import KEY_WORDS, rank_keys
+from app.engine.lines import find_lines
+from app.engine.matcher import score, warp_roi
 from app.engine.poses import POSES
 from app.engine.probe import Probe
 from app.engine.template import unpack
@@ -22,15 +23,24 @@ class Effort:
     poses: int
     shortlist: int
     per_palm: int  # So that one palm's samples cannot crowd out a rival.
+    second_look: bool
 
     def listing(self, palms: int) -> "Effort":
         """Return this effort with room in the shortlist for that many palms."""
-        return Effort(self.poses, max(self.shortlist, palms * self.per_palm), self.per_palm)
+        return replace(self, shortlist=max(self.shortlist, palms * self.per_palm))
 
 
-QUICK = Effort(poses=128, shortlist=16, per_palm=2)  # Finds a palm that was placed with some care.
-THOROUGH = Effort(poses=len(POSES), shortlist=32, per_palm=4)
+QUICK = Effort(poses=128, shortlist=16, per_palm=2, second_look=False)  # Finds a palm placed with care.
+THOROUGH = Effort(poses=len(POSES), shortlist=32, per_palm=4, second_look=True)
 SPARE = 4  # Samples fetched for each place in the shortlist, since `per_palm` passes over some.
+
+
+@dataclass(frozen=True)
+class Usable:
+    """The bits of a key and the points of a code that tell palms apart on one device."""
+
+    key: Words = field(default_factory=lambda: ~np.zeros(KEY_WORDS, np.uint64))
+    code: Words = field(default_factory=lambda: ~np.zeros(BLOCKS, np.uint64))
 
 
 @dataclass(frozen=True)
@@ -54,26 +64,40 @@ class Comparisons:
         return subjects
 
 
-def search(gallery: Gallery, probe: Probe, effort: Effort, usable: Words) -> Comparisons:
-    """Compare the probe with the likeliest samples of the gallery, at the `usable` points of a code."""
-    samples = gallery.nearest(probe.queries(effort.poses), SPARE * effort.shortlist)
+def search(
+    gallery: Gallery, probe: Probe, effort: Effort, usable: Usable, besides: str | None = None
+) -> Comparisons:
+    """Compare the probe with the likeliest samples of the gallery, leaving out the subject `besides`."""
+    samples = gallery.nearest(probe.queries(effort.poses).within(usable.key), SPARE * effort.shortlist)
     seen: Counter[int] = Counter()
     shortlist = []
     for sample in samples:
         seen[sample.palm_id] += 1
-        if seen[sample.palm_id] <= effort.per_palm:
+        if seen[sample.palm_id] <= effort.per_palm and sample.subject_id != besides:
             shortlist.append(sample)
     return compare(probe, shortlist[: effort.shortlist], usable, effort)
 
 
-def compare(probe: Probe, samples: Sequence[Sample], usable: Words, effort: Effort = THOROUGH) -> Comparisons:
+def compare(
+    probe: Probe, samples: Sequence[Sample], usable: Usable, effort: Effort = THOROUGH
+) -> Comparisons:
     """Compare the probe with each of the samples, starting from the pose at which their keys agree best."""
+    if not samples:
+        return Comparisons((), np.zeros(0, np.float32), np.zeros((0, 6, 2), np.float32))
     records = unpack([sample.template for sample in samples])
-    poses: Ints = np.empty(len(samples), np.int64)
-    if samples:
-        rows, best_poses = rank_keys(probe.queries(effort.poses), records["key"], len(samples))
-        poses[rows] = best_poses
     codes = records["code"].copy()
-    codes[:, :, SKIN] &= usable
-    warps = align(probe.table, codes, poses)
-    return Comparisons(samples, score(probe.lines, codes, warps), warps)
+    codes[:, :, SKIN] &= usable.code
+    rows, poses = rank_keys(probe.queries(effort.poses).within(usable.key), records["key"], len(samples))
+    warps = align(probe.table, codes, poses[rows.argsort()])
+    scores = score(probe.lines, codes, warps)
+    if effort.second_look:
+        best = scores.argmax()
+        scores[best] = max(scores[best], _second_look(probe.roi, codes[best], warps[best]))
+    return Comparisons(samples, scores, warps)
+
+
+def _second_look(roi: Grey, code: Words, warp: Floats) -> float:
+    """Filter the warped ROI afresh: a palm held nearer or tilted has lines of another width and slope."""
+    lines = find_lines(warp_roi(roi, warp))
+    rest = align(code_table(lines.fine, lines.skin), code[None], np.zeros(1, np.int64))
+    return float(score(lines, code[None], rest)[0])

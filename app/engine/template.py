@@ -45,4 +45,4 @@ def unpack(templates: Sequence[bytes]) -> NDArray[np.void]:
 
 def feature_matrices(templates: Sequence[bytes], features: Features) -> Floats:
     """Return the input of the subspace methods, from 0 to 1: (n, 96, 16) lines or (n, 32, 32) pixels."""
-    return np.multiply(unpack(templates)[features], 1 / 255, dtype=np.float32)
+    return unpack(templates)[features].astype(np.float32) / np.float32(255)
