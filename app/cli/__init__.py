@@ -2,6 +2,8 @@
 
 import typer
 
+from app.cli.evaluate import evaluate
+
 
 def main() -> None:
     cli = typer.Typer(
@@ -13,4 +15,5 @@ def main() -> None:
     def palmid() -> None:
         """Palmprint identification."""
 
+    cli.command()(evaluate)
     cli(prog_name="palmid")
