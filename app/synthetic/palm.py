@@ -8,8 +8,11 @@ from functools import lru_cache
 import cv2
 import numpy as np
 from numpy.random import Generator
+from numpy.typing import NDArray
 
 from app.engine.arrays import Floats, Grey
+
+Points = NDArray[np.float64]
 
 SIZE = 128
 MARGIN = 16  # Skin beyond the ROI, which comes into view when the hand moves.
@@ -39,11 +42,11 @@ def generate_palm(identity: int, shot: int = 0) -> Grey:
     """Return a 128 x 128 ROI, always the same for the same arguments. Odd identities are left hands."""
     random = np.random.default_rng([identity, shot, 1])
     x, y = _pose(random)
-    darkness = cv2.remap(_skin(identity), x, y, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REFLECT)
-    darkness *= random.uniform(0.75, 1.25)
+    seen = cv2.remap(_skin(identity), x, y, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REFLECT)
+    darkness = np.asarray(seen, np.float32) * random.uniform(0.75, 1.25)
     darkness += PASSING_TEXTURE * random.uniform(0.5, 1.5) * _clouds(random, 36, SIZE)
     darkness += 0.07 * _clouds(random, 3, SIZE)
-    darkness = cv2.GaussianBlur(darkness, (5, 5), random.uniform(0.4, 1.1))
+    darkness = _blur(darkness, random.uniform(0.4, 1.1))
     darkness += SENSOR_NOISE * _white_noise(random, SIZE)
     return np.clip(random.uniform(110, 180) * np.exp(-darkness), 0, 255).astype(np.uint8)
 
@@ -82,28 +85,32 @@ def _creases(random: Generator) -> Floats:
     principal = _curves(controls) + random.normal(0, 0.005, (3, CURVE_POINTS, 2))
     _draw(canvas, principal, 190, 1)
     _draw(canvas, principal[:, : 2 * CURVE_POINTS // 3], 170, 2)
-    depth = random.uniform(0.3, 0.5) / 255 * (1 + 0.25 * _clouds(random, 12, PATCH))
-    return np.asarray(cv2.GaussianBlur(canvas.astype(np.float32), (5, 5), 0.9) * depth, np.float32)
+    strength = random.uniform(0.3, 0.5) / 255 * (1 + 0.25 * _clouds(random, 12, PATCH))
+    return _blur(canvas.astype(np.float32), 0.9) * strength
 
 
-def _wrinkles(random: Generator, count: int, length: float) -> Floats:
+def _wrinkles(random: Generator, count: int, length: float) -> Points:
     """Control points of gently bent strokes. Neighbours tend to run the same way, as skin folds."""
     middles = random.uniform(-0.1, 1.1, (count, 2))
     angles = middles @ random.normal(0, 1.5, 2) + random.uniform(0, np.pi) + random.normal(0, 0.6, count)
     reach = np.column_stack([np.cos(angles), np.sin(angles)]) * length * random.uniform(0.4, 1.4, (count, 1))
     bent = middles + random.normal(0, length / 5, (count, 2))
-    return np.stack([middles - reach, bent, middles + reach], axis=1, dtype=np.float32)
+    return np.stack([middles - reach, bent, middles + reach], axis=1)
 
 
-def _curves(controls: Floats) -> Floats:
+def _curves(controls: Points) -> Points:
     """Points along quadratic Bezier curves: (n, 3, 2) to (n, CURVE_POINTS, 2)."""
-    t = np.arange(CURVE_POINTS, dtype=np.float32) / (CURVE_POINTS - 1)
+    t = np.arange(CURVE_POINTS) / (CURVE_POINTS - 1)
     return np.column_stack([(1 - t) ** 2, 2 * t * (1 - t), t**2]) @ controls
 
 
-def _draw(canvas: Grey, curves: Floats, depth: int, width: int) -> None:
+def _draw(canvas: Grey, curves: Points, depth: int, width: int) -> None:
     points = ((curves * SIZE + MARGIN) * 2**SUBPIXEL_BITS).astype(np.int32)
     cv2.polylines(canvas, list(points), False, depth, width, cv2.LINE_8, SUBPIXEL_BITS)
+
+
+def _blur(image: Floats, sigma: float) -> Floats:
+    return np.asarray(cv2.GaussianBlur(image, (5, 5), sigma), np.float32)
 
 
 def _white_noise(random: Generator, side: int) -> Floats:
