@@ -17,14 +17,11 @@ def random_ensemble(random):
         random.normal(size=(width, pool)),
         [random.permutation(pool)[:drawn] for _ in range(subspaces)],
         random.normal(size=(subspaces, rows, random.integers(1, 9))),
-        unit_length=random.random() < 0.5,
     )
 
 
 def plain_features(ensemble, matrices):
     z = ensemble.row_basis.T.astype(float) @ (matrices - ensemble.mean) @ ensemble.column_basis
-    if ensemble.unit_length:
-        z /= np.linalg.norm(z, axis=(1, 2), keepdims=True)
     pairs = zip(ensemble.discriminants, ensemble.columns, strict=True)
     return np.array([w.T @ z[:, :, columns] for w, columns in pairs])
 

@@ -14,14 +14,11 @@ from app.engine.subspace.ensemble import Ensemble
 from app.engine.subspace.poll import Poll
 from app.engine.subspace.tally import tally
 
-PRIOR_CLASSES = 8  # With this many classes, their mean and a flat matrix count equally as the centre.
-
 
 class SubspaceClassifier(ClassifierMixin, TransformerMixin, BaseEstimator, ABC):  # type: ignore[misc]
     """A nearest neighbour in each learned subspace, then a majority vote. X is (n, h, w)."""
 
     image_size: int | None
-    unit_length: bool
 
     @abstractmethod
     def _learn(self, matrices: Floats, classes: Ints) -> Ensemble: ...
@@ -41,7 +38,6 @@ class SubspaceClassifier(ClassifierMixin, TransformerMixin, BaseEstimator, ABC):
             columns @ small.column_basis,
             small.columns,
             small.discriminants,
-            small.unit_length,
         )
 
     def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
@@ -62,16 +58,6 @@ class SubspaceClassifier(ClassifierMixin, TransformerMixin, BaseEstimator, ABC):
         ballots = map(self.poll_.nearest, _as_matrices(X))
         winners = [tally(self.sample_classes_[nearest], distances)[0][0] for nearest, distances in ballots]
         return self.classes_[winners]
-
-    def _centre(self, matrices: Floats, classes: Ints) -> Floats:
-        """Return the mean, drawn towards a flat matrix if samples are compared by direction from it.
-
-        The mean of a few palms is those palms, and their direction from it would be noise.
-        """
-        mean: Floats = matrices.mean(axis=0)
-        if self.unit_length:
-            mean += PRIOR_CLASSES / (PRIOR_CLASSES + classes.max() + 1) * (mean.mean() - mean)
-        return mean
 
 
 def _as_matrices(X: ArrayLike) -> Floats:

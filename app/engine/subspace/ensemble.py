@@ -9,13 +9,13 @@ from numpy.typing import ArrayLike, NDArray
 from app.engine.arrays import Floats, Ints
 from app.engine.subspace.metric import Metric
 
-_STORED = ("mean", "row_basis", "column_basis", "columns", "discriminants", "unit_length")
+_STORED = ("mean", "row_basis", "column_basis", "columns", "discriminants")
 
 
 class Ensemble:
     """L subspaces of h x w matrices. S2DLDP is an ensemble of one.
 
-    All share one reduction, Z = row_basis' (X - mean) column_basis, scaled to length 1 if `unit_length`.
+    All share one reduction, Z = row_basis' (X - mean) column_basis.
     Subspace l then sees discriminants[l]' Z[:, columns[l]]: equation 4 of the RSS paper.
 
     Shapes: mean (h, w), row_basis (h, r), column_basis (w, d), columns (L, N), discriminants (L, r, m).
@@ -28,26 +28,20 @@ class Ensemble:
         column_basis: ArrayLike,
         columns: ArrayLike,
         discriminants: ArrayLike,
-        unit_length: ArrayLike,
+        **_: object,
     ) -> None:
         self.mean: Floats = np.ascontiguousarray(mean, np.float32)
         self.row_basis: Floats = np.ascontiguousarray(row_basis, np.float32)
         self.column_basis: Floats = np.ascontiguousarray(column_basis, np.float32)
         self.columns: Ints = np.ascontiguousarray(columns, np.int64)
         self.discriminants: Floats = np.ascontiguousarray(discriminants, np.float32)
-        self.unit_length = bool(unit_length)
         self._check()
         self.subspaces = len(self.columns)
         self.metric = Metric(self.columns, self.discriminants, self.column_basis.shape[1])
 
     def reduce(self, matrices: Floats) -> Floats:
         """Map (n, h, w) to the shared Z, (n, r, d)."""
-        if matrices.shape[1:] != self.mean.shape:
-            raise ValueError(f"expected matrices of shape {self.mean.shape}, not {matrices.shape[1:]}")
-        reduced: Floats = (
-            self.row_basis.T @ (np.asarray(matrices, np.float32) - self.mean) @ self.column_basis
-        )
-        return to_unit_length(reduced) if self.unit_length else reduced
+        return self._project(np.asarray(matrices, np.float32) - self.mean)
 
     def features(self, reduced: Floats) -> Floats:
         """Map Z, (n, r, d), to its features in each subspace, transposed: (n, L, N, m)."""
@@ -55,7 +49,9 @@ class Ensemble:
 
     def distances(self, probes: Floats, samples: Floats) -> Floats:
         """Return the Euclidean distance from probes[s] to samples[s] in each subspace, as (L, S)."""
-        return np.sqrt(self.metric.squared_lengths(self.reduce(probes) - self.reduce(samples)))
+        return np.sqrt(
+            self.metric.squared_lengths(self._project(np.subtract(probes, samples, dtype=np.float32)))
+        )
 
     def arrays(self) -> dict[str, NDArray[Any]]:
         return {name: np.asarray(getattr(self, name)) for name in _STORED}
@@ -66,6 +62,9 @@ class Ensemble:
         if missing := [name for name in _STORED if name not in arrays]:
             raise ValueError(f"the ensemble lacks {', '.join(missing)}")
         return cls(*(arrays[name] for name in _STORED))
+
+    def _project(self, matrices: Floats) -> Floats:
+        return self.row_basis.T @ matrices @ self.column_basis
 
     def _check(self) -> None:
         """The kernels check no bounds, so damaged weights must stop here."""
@@ -79,10 +78,3 @@ class Ensemble:
             and (np.diff(np.sort(self.columns)) > 0).all()
         ):
             raise ValueError("the ensemble's arrays do not fit together")
-
-
-def to_unit_length(matrices: Floats) -> Floats:
-    """Scale each of (n, r, d) to length 1, in place. A matrix of zeros stays as it is."""
-    lengths = np.sqrt(np.einsum("nij,nij->n", matrices, matrices))
-    matrices /= np.maximum(lengths, 1e-12)[:, None, None]
-    return matrices

@@ -15,12 +15,15 @@ Features = Literal["lines", "pixels"]
 
 PIXELS = 32  # The side of the image that a template keeps.
 LINE_COLUMNS = 16
+LINE_ROWS = 32  # Of a line map's 96, after the shared reduction. The vote's cost goes with its square.
+LINE_POOL = 12  # A line map is smooth, so its last four 2D-PCA eigenvectors hold next to nothing.
+LINE_SHRINKAGE = 0.1  # Shots of one sitting vary less than later probes will, and a gallery may be tiny.
 
-# On pixels these are the papers' own. A line map is smooth, so its last eigenvectors hold next to nothing.
+# On pixels these are the papers' own. On lines, each subspace draws half of the pool.
 _DEFAULTS: dict[tuple[Method, Features], dict[str, int]] = {
-    ("rss", "lines"): {"subspaces": 500, "eigenvectors": 6, "discriminants": 24},
+    ("rss", "lines"): {"subspaces": 500, "eigenvectors": 6, "discriminants": 30},
     ("rss", "pixels"): {"subspaces": 500, "eigenvectors": 8, "discriminants": 10, "image_size": PIXELS},
-    ("s2dldp", "lines"): {"nonzeros": 4, "neighbours": 1, "projections": 6},
+    ("s2dldp", "lines"): {"nonzeros": 4, "neighbours": 1, "projections": 10},
     ("s2dldp", "pixels"): {"nonzeros": 4, "neighbours": 1, "projections": 6, "image_size": PIXELS},
 }
 
@@ -64,8 +67,8 @@ class Recipe(BaseModel):
 
     def limits(self) -> dict[str, int]:
         """Return the largest value of each parameter that the size of the features bounds."""
-        rows = self.image_size or PIXELS
-        columns = rows if self.features == "pixels" else LINE_COLUMNS
+        side = self.image_size or PIXELS
+        rows, columns = (side, side) if self.features == "pixels" else (LINE_ROWS, LINE_COLUMNS)
         return {"eigenvectors": columns, "projections": columns, "discriminants": rows}
 
     def estimator(self) -> "SubspaceClassifier":
@@ -75,11 +78,11 @@ class Recipe(BaseModel):
 
         values: dict[str, Any] = self._values()
         if self.features == "lines":
-            values |= {"shrinkage": 0.3, "unit_length": True}
+            values |= {"shrinkage": LINE_SHRINKAGE}
         if self.method == "s2dldp":
             return S2DLDP(**values)
         if self.features == "lines":
-            values |= {"shared_rows": PIXELS, "pool": max(12, 2 * values["eigenvectors"])}
+            values |= {"shared_rows": LINE_ROWS, "pool": max(LINE_POOL, 2 * values["eigenvectors"])}
         return RSS(**values, random_state=self.seed)
 
     def fit(self, matrices: Floats, labels: Ints) -> Ensemble:

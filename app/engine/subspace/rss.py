@@ -8,7 +8,7 @@ import numpy as np
 
 from app.engine.arrays import Floats, Ints
 from app.engine.subspace.classifier import SubspaceClassifier
-from app.engine.subspace.ensemble import Ensemble, to_unit_length
+from app.engine.subspace.ensemble import Ensemble
 from app.engine.subspace.scatter import Scatter, class_scatters, leading_eigenvectors, row_scatter, shrink
 
 
@@ -24,7 +24,6 @@ class RSS(SubspaceClassifier):
     image_size: reduce the matrices to this many pixels a side first.
     shared_rows: reduce the rows to this many by one 2D-LDA that all subspaces share, to make voting cheap.
     shrinkage: the identity's share in each within-class scatter.
-    unit_length: scale each sample to length 1 after the shared steps, so that contrast does not count.
     """
 
     def __init__(
@@ -37,7 +36,6 @@ class RSS(SubspaceClassifier):
         image_size: int | None = None,
         shared_rows: int | None = None,
         shrinkage: float = 0.0,
-        unit_length: bool = False,
         random_state: int | None = 0,
     ) -> None:
         self.subspaces = subspaces
@@ -47,7 +45,6 @@ class RSS(SubspaceClassifier):
         self.image_size = image_size
         self.shared_rows = shared_rows
         self.shrinkage = shrinkage
-        self.unit_length = unit_length
         self.random_state = random_state
 
     def _learn(self, matrices: Floats, classes: Ints) -> Ensemble:
@@ -56,7 +53,7 @@ class RSS(SubspaceClassifier):
         if not (self.subspaces >= 1 and 1 <= self.eigenvectors <= pool and 1 <= self.discriminants <= rows):
             raise ValueError(f"RSS needs a subspace, 1 to {pool} eigenvectors and 1 to {rows} discriminants")
 
-        mean = self._centre(matrices, classes)
+        mean = matrices.mean(axis=0)
         centred = matrices - mean
         column_basis = leading_eigenvectors(row_scatter(centred), pool)  # Equation 1
         reduced = centred @ column_basis  # Equation 2
@@ -65,15 +62,13 @@ class RSS(SubspaceClassifier):
             between, within = class_scatters(reduced, classes)
             row_basis = self._discriminate(between.sum(axis=0), within.sum(axis=0), rows)
             reduced = row_basis.T @ reduced
-        if self.unit_length:
-            reduced = to_unit_length(reduced)
 
         random = np.random.default_rng(self.random_state)
         columns = np.array([random.permutation(pool)[: self.eigenvectors] for _ in range(self.subspaces)])
         drawn = np.eye(pool)[columns].sum(axis=1)
         between, within = (np.tensordot(drawn, part, 1) for part in class_scatters(reduced, classes))
         discriminants = self._discriminate(between, within, self.discriminants)
-        return Ensemble(mean, row_basis, column_basis, columns, discriminants, self.unit_length)
+        return Ensemble(mean, row_basis, column_basis, columns, discriminants)
 
     def _discriminate(self, between: Scatter, within: Scatter, count: int) -> Floats:
         """Equation 3."""

@@ -24,7 +24,6 @@ class S2DLDP(SubspaceClassifier):
     image_size: reduce the matrices to this many pixels a side first.
     ridge: the elastic net's quadratic penalty, as a share of the mean variance.
     shrinkage: the identity's share in the within-class scatter.
-    unit_length: scale each projected sample to length 1, so that contrast does not count.
     """
 
     def __init__(
@@ -36,7 +35,6 @@ class S2DLDP(SubspaceClassifier):
         image_size: int | None = None,
         ridge: float = 0.01,
         shrinkage: float = 0.0,
-        unit_length: bool = False,
     ) -> None:
         self.nonzeros = nonzeros
         self.neighbours = neighbours
@@ -44,13 +42,12 @@ class S2DLDP(SubspaceClassifier):
         self.image_size = image_size
         self.ridge = ridge
         self.shrinkage = shrinkage
-        self.unit_length = unit_length
 
     def _learn(self, matrices: Floats, classes: Ints) -> Ensemble:
         _, height, width = matrices.shape
         if not (self.nonzeros >= 1 and self.neighbours >= 1 and 1 <= self.projections <= width):
             raise ValueError(f"S2DLDP needs a non-zero weight, a neighbour and 1 to {width} projections")
-        mean = self._centre(matrices, classes)
+        mean = matrices.mean(axis=0)
         centred = matrices - mean
         graphs = neighbour_graphs(centred.reshape(len(centred), -1), classes, self.neighbours)
         between, within = (row_scatter(centred, laplacian(graph)) for graph in graphs)
@@ -58,7 +55,7 @@ class S2DLDP(SubspaceClassifier):
         gram = shrink(row_scatter(centred), 0)
         sparse = np.column_stack([self._sparsify(gram, direction) for direction in dense.T])
         everything = np.arange(self.projections)
-        return Ensemble(mean, np.eye(height), sparse, [everything], [np.eye(height)], self.unit_length)
+        return Ensemble(mean, np.eye(height), sparse, [everything], [np.eye(height)])
 
     def _sparsify(self, gram: Scatter, direction: Floats) -> Scatter:
         """Equation 5: regress the image rows on their dense projection, until K weights have entered."""
