@@ -44,7 +44,7 @@ def generate_palm(identity: int, shot: int = 0) -> Grey:
     x, y = _pose(random)
     seen = cv2.remap(_skin(identity), x, y, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REFLECT)
     darkness = np.asarray(seen, np.float32) * random.uniform(0.75, 1.25)
-    darkness += PASSING_TEXTURE * random.uniform(0.5, 1.5) * _clouds(random, 36, SIZE)
+    darkness += PASSING_TEXTURE * random.uniform(0.2, 2.2) * _clouds(random, 36, SIZE)
     darkness += 0.07 * _clouds(random, 3, SIZE)
     darkness = _blur(darkness, random.uniform(0.4, 1.1))
     darkness += SENSOR_NOISE * _white_noise(random, SIZE)
@@ -71,7 +71,7 @@ def _skin(identity: int) -> Floats:
     random = np.random.default_rng([identity, 0, 0])
     skin = _creases(random)
     skin += 0.04 * np.exp(-8 * _clouds(random, 7, PATCH) ** 2)  # Veins follow a smooth field's zero line.
-    for cells, depth in ((4, 0.07), (16, 0.018), (44, 0.016)):  # Shading, mottling and fine texture.
+    for cells, depth in ((4, 0.07), (16, 0.018), (44, 0.02)):  # Shading, mottling and fine texture.
         skin += depth * _clouds(random, cells, PATCH)
     return np.ascontiguousarray(skin[:, ::-1]) if identity % 2 else skin
 
@@ -81,7 +81,7 @@ def _creases(random: Generator) -> Floats:
     canvas = np.zeros((PATCH, PATCH), np.uint8)
     for count, length, depth in ((45, 0.10, 45), (20, 0.16, 75), (5, 0.30, 105)):
         _draw(canvas, _curves(_wrinkles(random, count, length)), depth, 1)
-    controls = PRINCIPAL_LINES + random.normal(0, 0.06, (3, 1, 2)) + random.normal(0, 0.06, (3, 3, 2))
+    controls = PRINCIPAL_LINES + random.normal(0, 0.06, (3, 1, 2)) + random.normal(0, 0.07, (3, 3, 2))
     principal = _curves(controls) + random.normal(0, 0.005, (3, CURVE_POINTS, 2))
     _draw(canvas, principal, 190, 1)
     _draw(canvas, principal[:, : 2 * CURVE_POINTS // 3], 170, 2)
