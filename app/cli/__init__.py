@@ -8,6 +8,7 @@ from app.cli.evaluate import evaluate
 from app.cli.export import export
 from app.cli.importing import import_subjects
 from app.cli.palms import enroll, identify
+from app.cli.serve import reset_admin_key, serve, worker
 from app.cli.train import train
 
 LOCAL = "On this machine"
@@ -20,7 +21,7 @@ def main() -> None:
         no_args_is_help=True,
         pretty_exceptions_show_locals=False,  # They would show keys and images.
     )
-    for local in (demo, evaluate):
+    for local in (serve, worker, reset_admin_key, demo, evaluate):
         cli.command(rich_help_panel=LOCAL)(local)
     for remote in (enroll, identify, train, export):
         cli.command(rich_help_panel=REMOTE)(remote)
