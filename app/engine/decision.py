@@ -12,7 +12,7 @@ WIDEST_SPREAD = 1.5 * SPREAD  # As far as a gallery's own scores may raise it.
 # enrolled person's other hand, or a relative's.
 FEWEST_SAMPLES = 200
 NARROW = 1.1  # Under this many times the threshold, a match needs the subspaces' vote as well.
-CLEAR = 1.25  # A score is clear of the threshold, or of a rival's, at this many times it,
+CLEAR = 1.25  # A score is clear of a rival's at this many times it,
 CLEAR_OF_MATCH = 1.5  # and at this many times that of a rival who passes the threshold too.
 
 

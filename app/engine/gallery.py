@@ -95,9 +95,9 @@ class MemoryGallery:
     def _append(self, samples: Sequence[Sample]) -> None:
         rows = np.arange(self._rows, self._rows + len(samples))
         if self._rows + len(samples) > len(self._live):
-            more = empty_blocks(self._rows + len(samples))
-            self._blocks = np.concatenate([self._blocks, more])
-            self._live = np.concatenate([self._live, np.zeros(len(more) * LANES, np.bool_)])
+            blocks = empty_blocks(2 * (self._rows + len(samples)))
+            blocks[: len(self._blocks)] = self._blocks
+            self._blocks, self._live = blocks, np.pad(self._live, (0, len(blocks) * LANES - len(self._live)))
         put_keys(self._blocks, rows, unpack([sample.template for sample in samples])["key"])
         self._live[rows] = True
         for sample in samples:

@@ -18,6 +18,7 @@ from app.engine.arrays import Floats, Grey, Ints, Words, kernel
 from app.engine.bits import popcount
 from app.engine.lines import ORIENTATIONS, SIDE, Lines, blur
 from app.engine.poses import POSES, grid, move
+from app.engine.subspace.lanes import aligned_zeros
 
 LATTICE = 11
 KEY_WORDS = 16
@@ -95,7 +96,8 @@ def _read(plane: Grey, pixels: NDArray[np.uint16]) -> Grey:
 
 
 def empty_blocks(capacity: int) -> Words:
-    return np.zeros((-(-capacity // LANES), KEY_WORDS, LANES), np.uint64)
+    cache_lines = -(-capacity // LANES) * KEY_WORDS * LANES // 8
+    return aligned_zeros(cache_lines).view(np.uint64).reshape(-1, KEY_WORDS, LANES)
 
 
 def put_keys(blocks: Words, rows: Ints, keys: Words) -> None:

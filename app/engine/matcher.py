@@ -36,7 +36,7 @@ def score(lines: Lines, codes: Words, warps: Floats) -> Floats:
 
     The root gives chance agreement the same spread at any overlap, so a sliver cannot match by luck.
     """
-    turns = (warps[:, 1, 1] - warps[:, 2, 0]) / SIDE * (ORIENTATIONS / np.pi)
+    turns = (warps[:, 1, 1] - warps[:, 2, 0]) * np.float32(ORIENTATIONS / np.pi / SIDE)
     return _correlate(lines.fine, codes, _CODE.warped(warps), turns)
 
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from app.engine.answers import Candidate, Identification, Verification, Vote
 from app.engine.calibration import Calibration
-from app.engine.decision import CLEAR, NARROW, Policy, stands_out, threshold
+from app.engine.decision import NARROW, Policy, stands_out, threshold
 from app.engine.gallery import Gallery, MemoryGallery, Sample
 from app.engine.matcher import warp_line_maps
 from app.engine.model import Model
@@ -51,7 +51,7 @@ class Recognizer:
         if self._poll:
             return self._identify_as_published(probe, top_k, least, self._poll)
         found = search(self.gallery, probe, QUICK.listing(top_k), self.calibration.usable)
-        if found.best < CLEAR * least:
+        if found.best < NARROW * least:
             found = search(self.gallery, probe, THOROUGH.listing(top_k), self.calibration.usable)
         vote = self._vote(probe, found)
         votes = vote.counts()
@@ -118,5 +118,5 @@ def warm_up() -> None:
     recognizer = Recognizer().changed([Sample(0, 0, "", None, probe.template)])
     for recipe in (Recipe(features="lines"), Recipe(features="pixels")):
         blank = np.zeros(LAYOUT[recipe.features].shape)
-        ensemble = Ensemble(blank, blank[:, :1], blank.T[:, :1], [[0]], [[[1]]], unit_length=False)
+        ensemble = Ensemble(blank, blank[:, :1], blank.T[:, :1], [[0]], [[[1]]])
         recognizer.with_model(Model(recipe, ensemble, Calibration(), 1, 1)).identify(probe)

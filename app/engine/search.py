@@ -23,15 +23,15 @@ class Effort:
     poses: int
     shortlist: int
     per_palm: int  # So that one palm's samples cannot crowd out a rival.
-    second_look: bool
 
     def listing(self, palms: int) -> "Effort":
         """Return this effort with room in the shortlist for that many palms."""
         return replace(self, shortlist=max(self.shortlist, palms * self.per_palm))
 
 
-QUICK = Effort(poses=128, shortlist=16, per_palm=2, second_look=False)  # Finds a palm placed with care.
-THOROUGH = Effort(poses=len(POSES), shortlist=32, per_palm=4, second_look=True)
+QUICK = Effort(poses=128, shortlist=16, per_palm=2)  # Finds a palm placed with care.
+THOROUGH = Effort(poses=len(POSES), shortlist=32, per_palm=4)
+BEYOND_DOUBT = 0.35  # A lower best score gets a second look.
 SPARE = 4  # Samples fetched for each place in the shortlist, since `per_palm` passes over some.
 
 
@@ -90,8 +90,7 @@ def compare(
     rows, poses = rank_keys(probe.queries(effort.poses).within(usable.key), records["key"], len(samples))
     warps = align(probe.table, codes, poses[rows.argsort()])
     scores = score(probe.lines, codes, warps)
-    if effort.second_look:
-        best = scores.argmax()
+    if scores[best := scores.argmax()] < BEYOND_DOUBT:
         scores[best] = max(scores[best], _second_look(probe.roi, codes[best], warps[best]))
     return Comparisons(samples, scores, warps)
 
