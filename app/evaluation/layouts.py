@@ -75,7 +75,7 @@ def parse_layout(pattern: str) -> Layout:
 def find_shots(folder: Path, pattern: str | None = None) -> tuple[list[Shot], Layout]:
     """Return every image under the folder, in order of palm, session and shot, and their layout."""
     folder = Path(os.path.abspath(folder))  # noqa: PTH100 (resolving links would lose their names)
-    paths = sorted(_images(folder, frozenset()))
+    paths = sorted(_images(folder, frozenset({folder.resolve()})))
     if not paths:
         raise EvaluationError(f"There are no images in {folder}.")
     layout = parse_layout(pattern) if pattern else _recognise(folder, paths)
@@ -118,7 +118,7 @@ def _images(folder: Path, ancestors: frozenset[Path]) -> Iterator[Path]:
             continue
         if path.is_dir():
             if path.resolve() not in ancestors:  # A link may lead back up.
-                yield from _images(path, ancestors | {folder.resolve(), path.resolve()})
+                yield from _images(path, ancestors | {path.resolve()})
         elif path.suffix.lower() in SUFFIXES:
             yield path
 

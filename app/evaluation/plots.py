@@ -13,7 +13,7 @@ from app.evaluation.results import CrossValidation, Evaluation, Scored, Sweep
 
 def plots(evaluation: Evaluation) -> dict[str, bytes]:
     """Return SVG files by caption."""
-    drawn = {"Cumulative match characteristic, with 95% intervals": _cmc(evaluation.closed_set.cmc)}
+    drawn = {}
     for task, scored, rates in (
         ("Identification", evaluation.open_set, ("FPIR", "FNIR")),
         ("Verification", evaluation.verification, ("FMR", "FNMR")),
@@ -21,6 +21,7 @@ def plots(evaluation: Evaluation) -> dict[str, bytes]:
         if scored.genuine and scored.impostor:
             drawn[f"{task}: detection error trade-off"] = _det(scored, *rates)
             drawn[f"{task}: scores"] = _histogram(scored)
+    drawn["Cumulative match characteristic, with 95% intervals"] = _cmc(evaluation.closed_set.cmc)
     if evaluation.cross_validation:
         drawn["Cross-validation of N and m"] = _sweep(_as_sweep(evaluation.cross_validation))
     drawn |= {sweep.title: _sweep(sweep) for sweep in evaluation.sweeps}

@@ -111,7 +111,9 @@ def sweeps(recipe: Recipe, split: Split, track: Track) -> list[Sweep]:
             for d in track(PROJECTIONS, description=f"Sweeping at {side} pixels")
         }
 
-    by_k = {f"S2DLDP, K = {k}": curve(_with(s2dldp, nonzeros=k), "projections", PROJECTIONS) for k in NONZEROS}
+    by_k = {
+        f"S2DLDP, K = {k}": curve(_with(s2dldp, nonzeros=k), "projections", PROJECTIONS) for k in NONZEROS
+    }
     by_size = {f"S2DLDP, {side} px": at_size(side) for side in IMAGE_SIZES}
     return [
         *(

@@ -28,7 +28,6 @@ class Ensemble:
         column_basis: ArrayLike,
         columns: ArrayLike,
         discriminants: ArrayLike,
-        **_: object,
     ) -> None:
         self.mean: Floats = np.ascontiguousarray(mean, np.float32)
         self.row_basis: Floats = np.ascontiguousarray(row_basis, np.float32)

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from scipy.linalg import orth
 from sklearn.base import BaseEstimator, ClassifierMixin
-from sklearn.decomposition import sparse_encode
+from sklearn.linear_model import LassoLars
 
 from app.engine.arrays import Floats
 
@@ -38,6 +38,7 @@ class SRC(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         return self
 
     def predict(self, X: Floats) -> NDArray[Any]:
-        codes = sparse_encode(X.astype(float), self.samples_, algorithm="lasso_lars", alpha=self.penalty)
+        lasso = LassoLars(self.penalty / X.shape[1], fit_intercept=False, precompute=False, fit_path=False)
+        codes = lasso.fit(self.samples_.T, X.T.astype(float)).coef_.reshape(len(X), -1)
         residuals = [np.linalg.norm(X - codes[:, own] @ self.samples_[own], axis=1) for own in self.members_]
         return np.asarray(self.classes_[np.argmin(residuals, axis=0)])
