@@ -16,7 +16,7 @@ def add(connection: Connection, events: Sequence[Event]) -> None:
 def page(
     connection: Connection, *, before: int | None, limit: int, where: Mapping[str, str]
 ) -> list[AuditEntry]:
-    """Entries whose columns equal `where`, newest first. Batching leaves ids out of order, so time decides."""
+    """Entries whose columns equal `where`, newest first. By time, as batching leaves ids out of order."""
     statement = select(audit).filter_by(**where).order_by(audit.c.at.desc(), audit.c.id.desc()).limit(limit)
     if before:
         last = connection.execute(select(audit.c.at, audit.c.id).where(audit.c.id == before)).first()

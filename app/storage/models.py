@@ -1,17 +1,17 @@
 """The serving model. No older one is kept, because it may have been trained on someone since erased."""
 
-from datetime import datetime
 from typing import Any
 
 from sqlalchemy import Connection, delete, insert, select
 
 from app.storage import state
+from app.storage.records import StoredModel
 from app.storage.tables import models, now
 
 
-def read(connection: Connection) -> tuple[datetime, bytes] | None:
+def read(connection: Connection) -> StoredModel | None:
     row = connection.execute(select(models.c.created_at, models.c.data)).first()
-    return (row.created_at, row.data) if row else None
+    return StoredModel(*row) if row else None
 
 
 def replace(

@@ -53,6 +53,16 @@ class NewSample(NamedTuple):
     template: bytes
 
 
+class Place(NamedTuple):
+    palm_id: int
+    sample_id: int
+
+
+class StoredModel(NamedTuple):
+    created_at: datetime
+    data: bytes
+
+
 class Event(NamedTuple):
     """An audit entry that is yet to be written."""
 

@@ -8,7 +8,7 @@ from typing import Any
 from sqlalchemy import ColumnElement, Connection, delete, func, insert, select, true, update
 
 from app.storage import state
-from app.storage.records import NewSample, Palm, Sample, Subject
+from app.storage.records import NewSample, Palm, Place, Sample, Subject
 from app.storage.tables import palms, rois, samples, subjects, tombstones
 
 
@@ -27,12 +27,12 @@ def count(connection: Connection, query: str = "") -> int:
     return connection.execute(select(func.count()).select_from(subjects).where(_matching(query))).scalar_one()
 
 
-def digests(connection: Connection, subject_id: str) -> dict[bytes, tuple[int, int]]:
-    """The palm id and sample id of each of a subject's images, by the image's digest."""
+def digests(connection: Connection, subject_id: str) -> dict[bytes, Place]:
+    """Where each of a subject's images is, by the image's digest."""
     rows = connection.execute(
         select(samples.c.digest, palms.c.id, samples.c.id).join(palms).where(palms.c.subject_id == subject_id)
     )
-    return {digest: (palm_id, sample_id) for digest, palm_id, sample_id in rows}
+    return {digest: Place(palm_id, sample_id) for digest, palm_id, sample_id in rows}
 
 
 def add(connection: Connection, subject_id: str, metadata: dict[str, Any]) -> None:

@@ -1,0 +1,1 @@
+"""Routes, schemas, uploads, keys and errors. The only package that uses FastAPI."""

@@ -1,0 +1,29 @@
+"""Serves the console's static files."""
+
+from pathlib import Path
+
+from fastapi import FastAPI, Request, Response
+from starlette.staticfiles import StaticFiles
+from starlette.types import Scope
+
+FOLDER = Path(__file__).parents[1] / "console"
+POLICY = (
+    "default-src 'self'; img-src 'self' data: blob:; media-src 'self' blob:;"
+    " base-uri 'none'; form-action 'none'; frame-ancestors 'none'"
+)
+
+
+class ConsoleFiles(StaticFiles):
+    async def get_response(self, path: str, scope: Scope) -> Response:
+        response = await super().get_response(path, scope)
+        response.headers["Content-Security-Policy"] = POLICY
+        return response
+
+
+def mount_console(app: FastAPI) -> None:
+    files = ConsoleFiles(directory=FOLDER)
+    app.mount("/console", files, name="console")
+
+    @app.get("/", include_in_schema=False)
+    async def console(request: Request) -> Response:
+        return await files.get_response("index.html", request.scope)

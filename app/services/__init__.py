@@ -1,0 +1,1 @@
+"""What the service does, between the HTTP layer and the engine and storage."""

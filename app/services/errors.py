@@ -1,0 +1,39 @@
+"""The one way in which a service says no."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from app.engine.capture import CaptureError
+
+
+class RefusalError(Exception):
+    """`code` is stable, `detail` says what to do, and `image` is the index of the image at fault."""
+
+    def __init__(
+        self,
+        code: str,
+        detail: str,
+        *,
+        image: int | None = None,
+        reasons: tuple[str, ...] = (),
+        retry_after: float | None = None,
+    ) -> None:
+        super().__init__(detail)
+        self.code = code
+        self.detail = detail
+        self.image = image
+        self.reasons = reasons
+        self.retry_after = retry_after
+
+
+def not_found(thing: str) -> RefusalError:
+    return RefusalError(f"unknown_{thing}", f"There is no such {thing}. Check the id.")
+
+
+@contextmanager
+def reading_image(index: int = 0) -> Iterator[None]:
+    """Turn a fault in a capture into a refusal that names the image."""
+    try:
+        yield
+    except CaptureError as error:
+        raise RefusalError(error.code, error.detail, image=index, reasons=error.reasons) from None
