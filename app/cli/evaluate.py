@@ -17,9 +17,13 @@ def _rate(value: float | None) -> float | None:
 
 def _writable(report: Path | None) -> Path | None:
     """Find out before the long run, not after it."""
+    if report is None:
+        return None
+    report = report.resolve()
+    if report.exists() and not report.is_file():
+        raise typer.BadParameter("Name an ordinary file.")
     try:
-        if report:
-            TemporaryFile(dir=report.parent).close()
+        TemporaryFile(dir=report.parent).close()
     except OSError as error:
         raise typer.BadParameter(f"Its folder cannot be written to: {error.strerror}.") from error
     return report
@@ -60,7 +64,7 @@ def evaluate(
     ] = None,
     impostor_pairs: Annotated[int, typer.Option(min=0, max=10**7, help="False claims to verify.")] = 10_000,
     report: Annotated[
-        Path | None, typer.Option(dir_okay=False, callback=_writable, help="Write an HTML report here.")
+        Path | None, typer.Option(callback=_writable, help="Write an HTML report here.")
     ] = None,
     as_json: AsJson = False,
 ) -> None:

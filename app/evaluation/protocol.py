@@ -52,6 +52,7 @@ class Accepted:
     roi: Grey
     template: bytes
     seconds: float  # To decode the file, find the ROI and judge it.
+    is_hand: bool = False
 
 
 @dataclass(frozen=True, eq=False)
@@ -67,13 +68,13 @@ def read_capture(shot: Shot, kind: Kind) -> Reading:
     """Take a file as the service takes an upload."""
     try:
         data, start = shot.path.read_bytes(), time.perf_counter()
-        roi = accept(data, kind).roi
+        capture = accept(data, kind)
         seconds = time.perf_counter() - start
     except CaptureError as error:
         return Refused(shot, ", ".join(error.reasons) or error.code)
     except OSError as error:
         raise EvaluationError(f"{shot.name} cannot be read: {error.strerror}.") from error
-    return Accepted(shot, roi, make_template(roi), seconds)
+    return Accepted(shot, capture.roi, make_template(capture.roi), seconds, capture.kind == "hand")
 
 
 def accepted(readings: Iterable[Reading]) -> list[Accepted]:

@@ -13,6 +13,7 @@ class Data(BaseModel):
     layout: str
     palms: int
     images: int
+    whole_hands: int
     enroll: int
     probing: Literal["later", "rest"]
     enrolled: int

@@ -49,6 +49,7 @@ def evaluate(folder: Path, plan: Plan, track: Track = quietly) -> tuple[Evaluati
             layout=layout.name,
             palms=len(split.gallery),
             images=len(readings),
+            whole_hands=sum(capture.is_hand for capture in accepted(readings)),
             enroll=plan.enroll,
             probing=plan.probes,
             enrolled=len(split.enrolled),

@@ -20,8 +20,9 @@ def summary(evaluation: Evaluation) -> list[str]:
     data = evaluation.data
     parameters = ", ".join(f"{name} {value}" for name, value in evaluation.parameters.items())
     lines = [
-        f"{data.folder}: {data.palms:,} palms, {data.enrolled:,} images enrolled "
-        f"(up to {data.enroll} a palm), {data.probes:,} probes ({data.probing}). Layout: {data.layout}.",
+        f"{data.folder} ({data.layout}): {data.palms:,} palms in {data.images:,} images, "
+        f"{data.whole_hands:,} taken as whole hands.",
+        f"{data.enrolled:,} enrolled (up to {data.enroll} a palm), {data.probes:,} probes ({data.probing}).",
         f"{evaluation.method.upper()} on {evaluation.features}: {parameters}.",
     ]
     if evaluation.cross_validation:
