@@ -11,6 +11,7 @@ import time
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
+from urllib.parse import quote
 
 import httpx
 import pytest
@@ -41,11 +42,16 @@ class Server:
         return reply.raise_for_status().json()
 
     def train(self, **recipe):
-        job = self.client.post("/train", json=recipe).raise_for_status().json()
-        while job["status"] in ("queued", "running"):
+        job_id = self.client.post("/train", json=recipe).raise_for_status().json()["id"]
+        while (job := self.client.get(f"/jobs/{job_id}").json())["status"] in ("queued", "running"):
             time.sleep(0.1)
-            job = self.client.get(f"/jobs/{job['id']}").json()
         assert job["status"] == "succeeded", job
+        return job
+
+    def empty(self):
+        while subjects := self.client.get("/subjects").json()["items"]:
+            for subject in subjects:
+                self.client.delete(f"/subjects/{quote(subject['subject_id'])}").raise_for_status()
 
     def new_key(self, *scopes):
         reply = self.client.post("/keys", json={"name": secrets.token_hex(4), "scopes": scopes})

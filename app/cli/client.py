@@ -67,7 +67,7 @@ class Client:
         """Every item of a paged list."""
         cursor = None
         while True:
-            page = self.call("GET", path, params=given(cursor=cursor, limit=100, **query))
+            page = self.call("GET", path, params=given(cursor=cursor, limit=1000, **query))
             yield from page["items"]
             if (cursor := page["next"]) is None:
                 return
@@ -101,7 +101,7 @@ def _failure(reply: httpx.Response) -> Failure:
     status = reply.status_code
     if status in (401, 403):
         exit_code = Exit.DENIED
-    elif reply.is_client_error and status not in (408, 429):
+    elif status in (404, 409, 413, 415, 422):
         exit_code = Exit.REFUSED
     else:
         exit_code = Exit.FAILED

@@ -17,7 +17,7 @@ from app.cli.palms import Kind
 from app.cli.terminal import AsJson, count, progress_bar, say, show_json
 
 if TYPE_CHECKING:
-    from app.archive import Archive, Subject
+    from app.archive import Subject
 
 WORKERS = 4
 
@@ -89,43 +89,28 @@ def _import_archive(client: Client, path: Path) -> Report:
 
     try:
         with Archive(path) as archive:
-            present = _restored_so_far(client, archive)
-            intakes = (
-                _archived(client, subject, force=present is not None and subject.subject_id not in present)
-                for subject in archive
-            )
-            report = _enrol_all(intakes, archive.manifest.subjects)
+            archived = {subject.subject_id for subject in archive}  # Finds any damage before the first write.
+            present = {subject["subject_id"] for subject in client.items("/subjects")}
+            # A restore takes the archive's word that its palms are distinct. A merge with others cannot.
+            restore = present <= archived and "admin" in client.call("GET", "/whoami")["scopes"]
+            intakes = (_archived(client, one, one.subject_id in present, restore) for one in archive)
+            report = _enrol_all(intakes, len(archived))
     except ArchiveError as error:
         raise Failure.of(Exit.FAILED, "bad_archive", str(error)) from error
-    if present is not None and report.subjects:
+    if restore and report.subjects:
         report.training_job = client.call("POST", "/train", json=archive.manifest.recipe)["id"]
     return report
 
 
-def _restored_so_far(client: Client, archive: "Archive") -> set[str] | None:
-    """The gallery's ids if this is a restore, that is, if an admin imports and all are in the archive.
-
-    A restore takes the archive's word that its palms are distinct. A merge with other subjects cannot.
-    """
-    archived = {subject.subject_id for subject in archive}  # Also finds any damage before the first write.
-    if "admin" not in client.call("GET", "/whoami")["scopes"]:
-        return None
-    present = set()
-    for subject in client.items("/subjects"):
-        if subject["subject_id"] not in archived:
-            return None
-        present.add(subject["subject_id"])
-    return present
-
-
-def _archived(client: Client, subject: "Subject", *, force: bool) -> Intake:
+def _archived(client: Client, subject: "Subject", present: bool, restore: bool) -> Intake:
+    """An id that is present keeps its metadata, and is never forced: it may be a namesake's."""
     piles = []
     for number, palm in enumerate(subject.palms, 1):
         name = f"{subject.subject_id}, palm {number}, image"
         images = [Image(f"{name} {shot}", partial(bytes, roi)) for shot, roi in enumerate(palm.rois, 1)]
         piles.append(Pile(images, palm.hand, own_palm=True))
-    metadata = json.dumps(subject.metadata, ensure_ascii=False, separators=(",", ":"))
-    return Intake(client, subject.subject_id, piles, {"kind": "roi", "metadata": metadata, "force": force})
+    fields = {} if present else {"metadata": json.dumps(subject.metadata), "force": restore}
+    return Intake(client, subject.subject_id, piles, {"kind": "roi", **fields})
 
 
 def _enrol_all(intakes: Iterable[Intake], total: int) -> Report:

@@ -46,7 +46,7 @@ class Intake:
     def run(self) -> None:
         unconfirmed = []
         for pile in sorted(self.piles, key=lambda pile: not pile.own_palm):
-            self._enrol(pile.images, pile.hand, new_palm=self.confirmed and pile.own_palm)
+            self._enrol(pile.images, pile.hand, new_palm=pile.own_palm and self.confirmed)
             if pile.own_palm and not self.confirmed:
                 unconfirmed.append(pile)
         if not self.confirmed:

@@ -69,8 +69,9 @@ def show_decision(answer: Json) -> None:
         line += f" (score {answer['score']:.2f}, threshold {answer['threshold']:.2f})"
     say(line)
     if candidates := answer.get("candidates"):
+        votes = f"Votes of {answer['subspaces']}" if answer.get("subspaces") else "Votes"
         show_table(
-            ("Candidate", "Hand", "Score", f"Votes of {answer['subspaces']}"),
+            ("Candidate", "Hand", "Score", votes),
             (
                 (
                     one["subject_id"],

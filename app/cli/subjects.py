@@ -7,7 +7,7 @@ from urllib.parse import quote
 
 import typer
 
-from app.cli.client import Json, connect
+from app.cli.client import Exit, Failure, Json, connect
 from app.cli.terminal import AsJson, count, plain, say, show_json, show_table
 
 
@@ -59,6 +59,8 @@ def delete_subject(
 
 
 def _path(subject_id: str) -> str:
+    if subject_id in ("", ".", "..") or "/" in subject_id:  # Even escaped, these lead to another route.
+        raise Failure.of(Exit.USAGE, "invalid_subject_id", "No subject can have that id.")
     return f"/subjects/{quote(subject_id, safe='')}"
 
 

@@ -35,7 +35,8 @@ def train(
             show_json(job)
         elif wait:
             model = client.call("GET", "/model")
-            say(f"Serving model {model['version']}: {model['method']} on {count(model['palms'], 'palm')}.")
+            palms = model["trained_on"]["palms"]
+            say(f"Serving model {model['version']}: {model['method']} on {count(palms, 'palm')}.")
         else:
             say(f"Job {job['id']} is {job['status']}.")
 

@@ -1,7 +1,7 @@
 import { badge, card, el, field, form, outlet, submit, when } from "../dom.js";
 import { listing } from "../listing.js";
 
-const FILTERS = { action: "Action", actor: "Key name", subject_id: "Subject id" };
+const FILTERS = { action: "Action", actor: "Key name", subject_id: "Subject id", outcome: "Outcome" };
 
 const COLUMNS = {
   When: (entry) => when(entry.at),
@@ -9,6 +9,7 @@ const COLUMNS = {
   Action: (entry) => entry.action,
   Subject: (entry) => entry.subject_id,
   Outcome: (entry) => badge(entry.outcome),
+  Detail: (entry) => entry.detail,
   Request: (entry) => el("code", {}, entry.request_id),
 };
 

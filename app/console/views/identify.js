@@ -45,17 +45,14 @@ const decision = (tone, label, headline, detail) =>
 /** A key without the `explain` scope gets no scores and no other candidates. */
 function answer({ decision: outcome, subject_id, score, threshold, candidates = [], subspaces, samples_polled }) {
   const scores = score != null && `Score ${score.toFixed(2)}, threshold ${threshold.toFixed(2)}`;
-  const among = samples_polled ? ` among ${count(samples_polled, "sample")}` : "";
+  const turnout = subspaces && `${count(subspaces, "subspace")} chose among ${count(samples_polled, "sample")}.`;
   return [
     outcome === "match" ? decision("good", "Match", subject_id, scores) : decision("", "No match", "Not recognised", scores),
     candidates.length > 0 && [
       el("h3", {}, "Votes"),
       el("ol", { class: "votes" }, candidates.map((candidate) => bar(candidate, subspaces, subject_id))),
-      hint(
-        subspaces
-          ? `${count(subspaces, "subspace")} voted${among}. A vote always has a winner; the score decides whether it is named.`
-          : "There are no votes until the first model is trained.",
-      ),
+      subspaces > 0 && hint(`${turnout} A vote always has a winner, so the score must confirm it.`),
+      subspaces === 0 && hint("There are no votes until the first model is trained."),
     ],
   ];
 }
@@ -66,5 +63,5 @@ const bar = ({ subject_id, hand, score, votes }, subspaces, named) =>
     { class: subject_id === named && "named" },
     el("span", {}, el("bdi", {}, subject_id), hand && el("span", { class: "hint" }, ` ${hand}`)),
     el("span", { class: "hint" }, count(votes, "vote"), score != null && ` · score ${score.toFixed(2)}`),
-    el("progress", { max: subspaces || 1, value: votes, "aria-hidden": "true" }),
+    subspaces > 0 && el("progress", { max: subspaces, value: votes, "aria-hidden": "true" }),
   );

@@ -63,6 +63,6 @@ const describe = (model) =>
     Version: model.version,
     Method: `${model.method.toUpperCase()} on ${model.features}`,
     Trained: when(model.created_at),
-    "Trained on": `${count(model.palms, "palm")}, ${count(model.samples, "sample")}`,
+    "Trained on": `${count(model.trained_on.palms, "palm")}, ${count(model.trained_on.samples, "sample")}`,
     Parameters: Object.entries(model.parameters).map(([name, value]) => badge(`${name} ${value}`)),
   });
