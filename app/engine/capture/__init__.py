@@ -2,7 +2,7 @@
 
 from app.engine.capture.errors import CaptureError
 from app.engine.capture.formats import MAX_PIXELS
-from app.engine.capture.inspection import Capture, Kind, accept, inspect
+from app.engine.capture.inspection import Capture, Kind, accept, inspect, warm_up
 from app.engine.capture.picture import decode_roi, encode_roi
 from app.engine.capture.quality import Quality, Reason
 
@@ -17,4 +17,5 @@ __all__ = [
     "decode_roi",
     "encode_roi",
     "inspect",
+    "warm_up",
 ]

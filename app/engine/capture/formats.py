@@ -3,6 +3,7 @@
 import io
 import re
 import struct
+from collections.abc import Callable
 from dataclasses import dataclass
 
 from PIL import BmpImagePlugin, JpegImagePlugin, PngImagePlugin, TiffImagePlugin, WebPImagePlugin
@@ -44,7 +45,7 @@ UNSUPPORTED = {
     "SVG": rb".{0,400}<svg",
     "HTML": rb"(?i)\s*<(!doctype html|html)",
 }
-READERS = {
+READERS: dict[str, Callable[[io.BytesIO], ImageFile]] = {
     "PNG": PngImagePlugin.PngImageFile,
     "JPEG": JpegImagePlugin.JpegImageFile,
     "BMP": BmpImagePlugin.BmpImageFile,

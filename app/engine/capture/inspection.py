@@ -3,14 +3,27 @@
 from dataclasses import dataclass
 from typing import Literal
 
+import numpy as np
+
 from app.engine.arrays import Grey
 from app.engine.capture.errors import CaptureError
-from app.engine.capture.picture import decode, shrink
+from app.engine.capture.hand import Hand, cut_roi, find_hand
+from app.engine.capture.padding import thumbnail
+from app.engine.capture.picture import Picture, decode, encode_roi, shrink
 from app.engine.capture.quality import Quality, judge
+from app.engine.capture.scene import Scene, glance
 
 Kind = Literal["roi", "hand", "auto"]
 
 MAX_ROI_SIDE = 256
+
+# The score that a hand needs. Deep creases can pass for gaps between fingers, so the more a picture
+# looks like an ROI, the clearer the hand must be.
+LEAST_SCORE = {Scene.OBJECT: -10.0, Scene.UNCLEAR: -5.5, Scene.SKIN: -5.0}
+NO_HAND = (
+    "No open hand was found. Show the whole palm and the roots of the four fingers, spread, against a "
+    "plain background that is darker or lighter than the skin. If this is a cropped palm, send kind=roi."
+)
 
 
 @dataclass(frozen=True)
@@ -27,11 +40,20 @@ class Capture:
 def inspect(data: bytes, kind: Kind = "auto") -> Capture:
     """Find and judge the ROI. Raises CaptureError for a faulty file or a missing hand."""
     picture = decode(data)
-    if kind == "hand":
-        raise CaptureError("no_hand", "No hand was found.")
+    grey = picture.grey()
+    roi = shrink(grey, MAX_ROI_SIDE)
+    small = thumbnail(roi)
+    if kind != "roi":
+        scene = glance(small, picture.size, large=max(picture.size) > MAX_ROI_SIDE)
+        if kind == "hand" or scene is not Scene.SKIN:
+            hand = find_hand(picture.pixels)
+            if hand and hand.score >= LEAST_SCORE[scene]:
+                return _capture_hand(picture, grey, hand)
+        if kind == "hand" or scene is Scene.OBJECT:
+            raise CaptureError("no_hand", NO_HAND)
     width, height = picture.size
-    roi = shrink(picture.grey(), MAX_ROI_SIDE)
-    return Capture(roi, "roi", ((0, 0), (width, 0), (width, height), (0, height)), picture.size, judge(roi))
+    corners = (0, 0), (width, 0), (width, height), (0, height)
+    return Capture(roi, "roi", corners, picture.size, judge(small, min(roi.shape)))
 
 
 def accept(data: bytes, kind: Kind = "auto") -> Capture:
@@ -41,3 +63,18 @@ def accept(data: bytes, kind: Kind = "auto") -> Capture:
         advice = " ".join(reason.advice for reason in reasons)
         raise CaptureError("poor_quality", advice, tuple(reason.code for reason in reasons))
     return capture
+
+
+def warm_up() -> None:
+    """Compile or load every kernel, so that the first capture is as quick as the rest."""
+    noise = np.random.default_rng(0).integers(0, 64, (128, 128), np.uint8)
+    noise[32:96, 32:96] += 128
+    inspect(encode_roi(noise))
+    find_hand(noise)
+
+
+def _capture_hand(picture: Picture, grey: Grey, hand: Hand) -> Capture:
+    roi, corners = cut_roi(grey, hand), hand.corners()
+    scale = max(picture.size) / max(grey.shape)
+    full_size = tuple(((corner.real + 0.5) * scale, (corner.imag + 0.5) * scale) for corner in corners)
+    return Capture(roi, "hand", full_size, picture.size, judge(thumbnail(roi), abs(corners[1] - corners[0])))

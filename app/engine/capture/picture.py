@@ -1,6 +1,8 @@
 """Decoding: any supported file becomes an upright 8-bit picture of a workable size."""
 
+from contextlib import nullcontext
 from dataclasses import dataclass
+from threading import Semaphore
 from typing import Any
 
 import cv2
@@ -17,6 +19,10 @@ from app.engine.capture.formats import check_header, name_format, open_image
 # an eighth of the frame then still has the resolution of an ROI.
 WORKING_SIDE = 960
 
+# A small file can hold a picture of hundreds of megabytes, so few are decoded at a time.
+LARGE_PIXELS = 4_000_000
+LARGE_DECODES = Semaphore(2)
+
 # EXIF orientation: whether to transpose, then the step along the rows and along the columns.
 ORIENTATIONS = {
     2: (False, 1, -1),
@@ -31,7 +37,7 @@ ORIENTATIONS = {
 
 @dataclass(frozen=True)
 class Picture:
-    pixels: Grey  # (height, width), or (height, width, 3) in RGB order
+    pixels: Grey  # (height, width), or (height, width, 3) in RGB order; contiguous and writable
     size: tuple[int, int]  # Width and height before any reduction.
 
     def grey(self) -> Grey:
@@ -44,7 +50,8 @@ def decode(data: bytes) -> Picture:
     name = name_format(data)
     try:
         header = check_header(data, name)
-        return _decode_deep(data) if header.deep else _decode_plain(data, name)
+        with LARGE_DECODES if header.width * header.height > LARGE_PIXELS else nullcontext():
+            return _decode_deep(data) if header.deep else _decode_plain(data, name)
     except (CaptureError, MemoryError):
         raise
     except Exception:  # Decoders report damage with every kind of exception, and may quote the file.
@@ -87,7 +94,7 @@ def _decode_plain(data: bytes, name: str) -> Picture:
     transpose, down, across = ORIENTATIONS.get(file.getexif().get(Tag.Orientation, 1), (False, 1, 1))
     if transpose:
         pixels, width, height = pixels.swapaxes(0, 1), height, width
-    return Picture(np.ascontiguousarray(pixels[::down, ::across]), (width, height))
+    return Picture(pixels[::down, ::across].copy(), (width, height))
 
 
 def _decode_deep(data: bytes) -> Picture:

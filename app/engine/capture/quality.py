@@ -6,6 +6,18 @@ import cv2
 import numpy as np
 
 from app.engine.arrays import Grey
+from app.engine.capture.padding import BURNT, unpadded
+from app.engine.capture.texture import Texture, measure
+
+# A palm that is refused is a miss, while a poor one that gets through merely fails to match. So every
+# limit lies well beyond the poorest real captures, of which near-infrared ones are the faintest.
+MIN_SIDE = 48  # Pixels. Below it the lines that the matcher reads are under three pixels apart.
+MIN_BRIGHTNESS = 10  # Grey levels. Lines a tenth deep are then lost to rounding.
+MIN_SKIN = 0.35
+MAX_BURNT = 0.65
+MIN_CONTRAST = 0.0015
+MIN_SHARPNESS = 0.13  # A blur of about 3% of the ROI's side leaves this much.
+MIN_CLARITY = 2.0
 
 
 @dataclass(frozen=True)
@@ -31,16 +43,31 @@ TOO_SMALL = Reason("too_small", "The palm is too small: bring it closer or send 
 NO_PALM_LINES = Reason("no_palm_lines", "No palm lines can be seen: show the inside of an open hand.")
 
 
-def judge(roi: Grey) -> Quality:
-    small = cv2.resize(roi, (64, 64), interpolation=cv2.INTER_AREA).astype(np.float32)
-    fine, coarse = cv2.GaussianBlur(small, (0, 0), 1), cv2.GaussianBlur(small, (0, 0), 2)
-    brightness, contrast = float(small.mean()), float((fine - coarse)[4:-4, 4:-4].std())
-    grain = float((small - fine).std())
+def judge(small: Grey, side: float) -> Quality:
+    """Judge the thumbnail of an ROI whose shorter side was `side` pixels long in the picture."""
+    skin = unpadded(small)
+    texture = measure(small, skin)
+    brightness, share = cv2.mean(small, skin.view(np.uint8))[0], int(np.count_nonzero(skin)) / skin.size
+    burnt = int(np.count_nonzero(small >= BURNT)) / small.size
+    blurred = texture.sharpness < MIN_SHARPNESS and texture.clarity >= MIN_CLARITY
+    faint = texture.contrast < MIN_CONTRAST or texture.clarity < MIN_CLARITY
     faults = {
-        TOO_SMALL: min(roi.shape) < 48,
-        TOO_DARK: brightness < 8,
-        BURNT_OUT: brightness > 253,
-        NO_PALM_LINES: contrast < 0.1 or grain > 4 * contrast,
+        TOO_DARK: brightness < MIN_BRIGHTNESS or share < MIN_SKIN,
+        BURNT_OUT: burnt > MAX_BURNT,
+        TOO_SMALL: side < MIN_SIDE,
+        BLURRED: blurred,
+        NO_PALM_LINES: faint or (not blurred and _is_artificial(texture)),
     }
-    measures = {"side": float(min(roi.shape)), "brightness": brightness / 255, "contrast": contrast / 255}
+    measures = {"side": side, "brightness": brightness / 255, "skin": share, "burnt": burnt} | vars(texture)
     return Quality(measures, tuple(reason for reason, found in faults.items() if found))
+
+
+def _is_artificial(texture: Texture) -> bool:
+    """Detail that no skin has. Where a few palms share one of its signs, two are required."""
+    pattern = texture.irregularity < 0.06 or texture.sharpness > 2.5 or texture.two_tone > 0.95
+    # Skin has detail at every scale. Smoothed noise has it at one, and running no way in particular.
+    one_scale = texture.sharpness > 1.5 or (texture.clarity > 5000 and texture.sharpness > 0.4)
+    noise = texture.direction < 0.3 and one_scale
+    inked = texture.two_tone > 0.8 or texture.coverage < 0.15
+    print_ = inked and texture.sharpness > 0.7 and texture.contrast > 0.015
+    return pattern or noise or print_

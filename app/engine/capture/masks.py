@@ -1,0 +1,26 @@
+"""Masks, and the threshold that makes one."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from app.engine.arrays import Grey, kernel
+
+Mask = NDArray[np.bool_]
+
+
+@kernel
+def split(values: Grey) -> tuple[int, float]:
+    """Otsu's threshold (the highest level of the darker class), and the share of variance it explains."""
+    counts = np.zeros(256)
+    for value in values:
+        counts[value] += 1
+    offsets = np.arange(256) - (counts * np.arange(256)).sum() / max(values.size, 1)
+    best, between, below, moment = 0, 0.0, 0.0, 0.0
+    for level in range(255):
+        below += counts[level]
+        moment += counts[level] * offsets[level]
+        if 0 < below < values.size:
+            spread = moment**2 * values.size / (below * (values.size - below))
+            if spread > between:
+                best, between = level, spread
+    return best, between / max((counts * offsets**2).sum(), 1.0)

@@ -1,0 +1,70 @@
+"""Ways of looking at a picture. In at least one of them the hand is lighter than its background."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+
+from app.engine.arrays import Grey
+from app.engine.capture.masks import Mask
+
+THUMBNAIL_SIDE = 128
+
+
+@dataclass(frozen=True)
+class View:
+    pyramid: list[Grey]  # Each level is half the size of the one before. The last is the thumbnail.
+    photographed: Mask  # Where the thumbnail is not blank.
+
+
+def views(pixels: Grey) -> Iterator[View]:
+    """Yield each plane and its negative, with black where the picture has been padded."""
+    pyramids = [_pyramid(plane) for plane in _planes(pixels)]
+    photographed = _photographed(pyramids[0][-1])
+    frame = _frame(photographed)
+    frames = [cv2.resize(frame, level.shape[::-1], interpolation=cv2.INTER_LINEAR) for level in pyramids[0]]
+    for positive in pyramids:
+        for pyramid in (positive, [~level for level in positive]):
+            yield View([np.minimum(*pair) for pair in zip(pyramid, frames, strict=True)], photographed)
+
+
+def halve(pixels: Grey) -> Grey:
+    return np.asarray(cv2.pyrDown(pixels), np.uint8)
+
+
+def _planes(pixels: Grey) -> list[Grey]:
+    """Brightness and, in colour, redness: it is blind to shadows, and all skin is redder than grey."""
+    if pixels.ndim == 2:
+        return [pixels]
+    red, green, blue = cv2.split(pixels)
+    # Adding 16 keeps noise near black from looking coloured. Grey comes out at 32, twice as red at 224.
+    others = cv2.addWeighted(green, 0.5, blue, 0.5, 16)
+    ratio = cv2.divide(cv2.convertScaleAbs(red, beta=16), others, scale=128)
+    redness = cv2.addWeighted(ratio, 1.5, ratio, 0, -160)
+    return [np.asarray(plane, np.uint8) for plane in (cv2.cvtColor(pixels, cv2.COLOR_RGB2GRAY), redness)]
+
+
+def _pyramid(plane: Grey) -> list[Grey]:
+    levels = [plane]
+    while max(levels[-1].shape) > THUMBNAIL_SIDE:
+        levels.append(halve(levels[-1]))
+    return levels
+
+
+def _photographed(thumbnail: Grey) -> Mask:
+    """Leave out perfectly flat areas that reach a corner, such as turning a picture adds."""
+    height, width = thumbnail.shape
+    flat = np.zeros((height + 2, width + 2), np.uint8)
+    for corner in ((0, 0), (width - 1, 0), (0, height - 1), (width - 1, height - 1)):
+        cv2.floodFill(thumbnail, flat, corner, 0, flags=4 | cv2.FLOODFILL_MASK_ONLY)
+    return np.asarray(flat[1:-1, 1:-1] == 0)
+
+
+def _frame(photographed: Mask) -> Grey:
+    """The camera's own frame, at 255. It is convex, so a blank background between fingers stays in it."""
+    frame = np.zeros(photographed.shape, np.uint8)
+    outlines, _ = cv2.findContours(photographed.view(np.uint8), cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)
+    if outlines:
+        cv2.fillConvexPoly(frame, cv2.convexHull(np.concatenate(outlines)), 255)
+    return np.asarray(cv2.erode(frame, np.ones((5, 5), np.uint8)), np.uint8)  # The padding's edge is soft.
