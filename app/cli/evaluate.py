@@ -1,12 +1,17 @@
 """`palmid evaluate`."""
 
+from collections.abc import Iterator, Sequence
+from functools import partial
 from pathlib import Path
 from tempfile import NamedTemporaryFile, TemporaryFile
-from typing import Annotated, Literal
+from typing import Annotated, Literal, TypeVar
 
 import typer
+from rich.progress import Progress
 
 from app.cli.terminal import AsJson, plain, progress_bar, say, show_json, show_table
+
+Step = TypeVar("Step")
 
 
 def _rate(value: float | None) -> float | None:
@@ -102,7 +107,7 @@ def evaluate(
     )
     try:
         with threadpool_limits(1), progress_bar() as bar:  # One thread, as in the serving process.
-            evaluation, captures = run.evaluate(folder, plan, bar.track)
+            evaluation, captures = run.evaluate(folder, plan, partial(_track, bar))
         if as_json:
             show_json(evaluation.model_dump(mode="json"))
         else:
@@ -119,6 +124,13 @@ def evaluate(
     except (EvaluationError, OSError) as error:
         say(str(error), error=True)
         raise typer.Exit(2) from error
+
+
+def _track(bar: Progress, steps: Sequence[Step], *, description: str) -> Iterator[Step]:
+    """Show one stage at a time: the sweeps have more than a screen holds."""
+    task = bar.add_task(description)
+    yield from bar.track(steps, task_id=task)
+    bar.remove_task(task)
 
 
 def _write_privately(path: Path, text: str) -> None:

@@ -33,6 +33,7 @@ class ClosedSet(BaseModel):
     cmc: list[Rate]
     named_wrongly: Rate
     enrolments_refused: Rate
+    refusals: dict[str, str]  # By palm.
 
 
 class OpenSet(Scored):

@@ -50,15 +50,16 @@ class Site:
 
     def __init__(self, split: Split, recipe: Recipe, policy: Policy, track: Track) -> None:
         self.recognizer = Recognizer(policy=policy)
-        self.refused: list[bool] = []  # For each palm: was the request with all its images turned down?
+        self.palms = list(split.gallery)
+        self.refusals: dict[str, str] = {}  # By palm: why the request with all its images was turned down.
         self.enrolment_seconds: list[float] = []
         self._captures: list[Accepted] = []  # By sample id.
         for palm_id, captures in enumerate(track(list(split.gallery.values()), description="Enrolling")):
             start = time.perf_counter()
-            whole = bool(captures) and self._enrol(palm_id, captures)
+            refusal = self._enrol(palm_id, captures) if captures else "every capture was refused"
             self.enrolment_seconds.append(time.perf_counter() - start)
-            self.refused.append(not whole)
-            if not whole:
+            if refusal:
+                self.refusals[self.palms[palm_id]] = refusal
                 for capture in captures:  # An operator would try them one by one.
                     self._enrol(palm_id, [capture])
         start = time.perf_counter()
@@ -75,13 +76,16 @@ class Site:
         seconds = time.perf_counter() - start
         return Search(reading, answer.subject_id, answer.candidates, answer.threshold, seconds)
 
-    def _enrol(self, palm_id: int, captures: Sequence[Accepted]) -> bool:
-        palm, first = captures[0].shot.palm, len(self._captures)
+    def _enrol(self, palm_id: int, captures: Sequence[Accepted]) -> str | None:
+        """Return the reason if the images are turned down."""
+        palm, first = self.palms[palm_id], len(self._captures)
         try:
             admit(self.recognizer, palm, [Probe(c.roi) for c in captures], new_palm=False, force=False)
-        except (DuplicatePalmError, PalmMismatchError):
-            return False
+        except DuplicatePalmError as error:
+            return f"{captures[error.image].shot.name} matches the palm {error.subject_id}"
+        except PalmMismatchError:
+            return "its images do not all match each other"
         self._captures.extend(captures)
         samples = [Sample(first + n, palm_id, palm, None, c.template) for n, c in enumerate(captures)]
         self.recognizer = self.recognizer.changed(samples)
-        return True
+        return None

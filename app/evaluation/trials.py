@@ -28,7 +28,8 @@ def closed_set(site: Site, searches: Sequence[Search]) -> ClosedSet:
     return ClosedSet(
         cmc=cumulative_matches(map(rank, searches), DEEPEST_RANK),
         named_wrongly=Rate.of(search.named_wrongly for search in searches),
-        enrolments_refused=Rate.of(site.refused),
+        enrolments_refused=Rate.of(palm in site.refusals for palm in site.palms),
+        refusals=site.refusals,
     )
 
 
@@ -38,7 +39,7 @@ def open_set(site: Site, known: Sequence[Search], strangers: Sequence[Search], p
     return OpenSet(
         genuine=genuine.tolist(),
         impostor=impostor.tolist(),
-        palms=len(site.refused),
+        palms=len(site.palms),
         target_fpir=100 * plan.policy.fpir,
         fnir=Rate.of(search.named != search.palm for search in known),
         fpir=Rate.of(search.named is not None for search in strangers),
