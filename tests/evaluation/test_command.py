@@ -3,7 +3,6 @@ import stat
 
 import pytest
 import typer
-from app.synthetic.hand import generate_hand
 from playwright.sync_api import expect
 from typer.testing import CliRunner
 
@@ -12,6 +11,7 @@ from app.engine.subspace.recipe import Recipe
 from app.evaluation.layouts import find_shots
 from app.evaluation.protocol import Plan, Split, read_capture
 from app.evaluation.studies import rank1
+from app.synthetic.hand import generate_hand
 
 HOSTILE = "<img src=x onerror=alert(1)>[red]{{7}}\x1b[2J"
 
