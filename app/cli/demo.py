@@ -126,7 +126,10 @@ def _show_searches(client: Client) -> None:
 
 
 def _write_samples(folder: Path) -> None:
+    from app.engine.capture import encode_roi
+    from app.synthetic.hand import generate_hand
+
     for shot in (1, 2, 3):
         (folder / f"palm-{shot}.png").write_bytes(_png(NEWCOMER, shot))
-    (folder / f"{_name(SHOWN)}.png").write_bytes(_png(SHOWN, ENROLLED_SHOTS))
-    (folder / "stranger.png").write_bytes(_png(STRANGER, ENROLLED_SHOTS))
+    (folder / f"{_name(SHOWN)}.png").write_bytes(encode_roi(generate_hand(SHOWN, ENROLLED_SHOTS)))
+    (folder / "stranger.png").write_bytes(encode_roi(generate_hand(STRANGER)))

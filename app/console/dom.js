@@ -30,7 +30,11 @@ export const checkbox = (label, attributes) =>
   el("label", { class: "check" }, el("input", { type: "checkbox", ...attributes }), el("span", {}, label));
 
 export const select = (name, options) =>
-  el("select", { name }, Object.entries(options).map(([value, label]) => el("option", { value }, label)));
+  el(
+    "select",
+    { name },
+    Object.entries(options).map(([value, label]) => el("option", { value }, label)),
+  );
 
 export const button = (label, onclick, attributes = {}) =>
   el("button", { type: "button", onclick, ...attributes }, label);
@@ -44,21 +48,42 @@ export const badge = (text, tone = "") => el("span", { class: `badge ${tone}` },
 export const notice = (tone, ...children) => el("div", { class: `notice ${tone}` }, children);
 
 export const facts = (pairs) =>
-  el("dl", {}, Object.entries(pairs).map(([name, value]) => [el("dt", {}, name), el("dd", {}, value)]));
+  el(
+    "dl",
+    {},
+    Object.entries(pairs).map(([name, value]) => [el("dt", {}, name), el("dd", {}, value)]),
+  );
 
 export const count = (number, noun) => `${number.toLocaleString()} ${noun}${number === 1 ? "" : "s"}`;
 
 export const when = (time) =>
-  el("time", { datetime: time }, new Date(time).toLocaleString([], { dateStyle: "medium", timeStyle: "medium" }));
+  el(
+    "time",
+    { datetime: time },
+    new Date(time).toLocaleString([], { dateStyle: "medium", timeStyle: "medium" }),
+  );
 
 /** `columns` maps each heading to a function from an item to its cell. Phones show a row as a card. */
 export function table(columns, items) {
   const entries = Object.entries(columns);
-  const row = (item) => el("tr", {}, entries.map(([name, cell]) => el("td", { "data-label": name }, cell(item))));
+  const row = (item) =>
+    el(
+      "tr",
+      {},
+      entries.map(([name, cell]) => el("td", { "data-label": name }, cell(item))),
+    );
   return el(
     "table",
     {},
-    el("thead", {}, el("tr", {}, entries.map(([name]) => el("th", { scope: "col" }, name)))),
+    el(
+      "thead",
+      {},
+      el(
+        "tr",
+        {},
+        entries.map(([name]) => el("th", { scope: "col" }, name)),
+      ),
+    ),
     el("tbody", {}, items.map(row)),
   );
 }

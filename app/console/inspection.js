@@ -19,12 +19,19 @@ export function picture(blob, alt) {
 export const roi = (found) => el("img", { src: `data:image/png;base64,${found.roi}`, alt: "Palm ROI" });
 
 export function outlined(file, { size, corners }) {
-  const outline = svg("svg", { viewBox: `0 0 ${size.join(" ")}` }, svg("polygon", { points: corners.join(" ") }));
+  const outline = svg(
+    "svg",
+    { viewBox: `0 0 ${size.join(" ")}` },
+    svg("polygon", { points: corners.join(" ") }),
+  );
   return el("div", { class: "outlined" }, picture(file, "The capture, with the ROI outlined"), outline);
 }
 
 export function verdict({ quality }) {
   if (!quality.reasons.length) return badge("Good quality", "good");
-  const item = ({ code, advice }) => el("li", {}, badge(code.replaceAll("_", " "), "bad"), " ", advice);
-  return el("ul", { class: "reasons" }, quality.reasons.map(item));
+  return el(
+    "ul",
+    { class: "reasons" },
+    quality.reasons.map(({ advice }) => el("li", {}, advice)),
+  );
 }

@@ -34,7 +34,7 @@ export function listing(path, columns, { empty, signal }) {
     const total = page.total ? ` of ${page.total.toLocaleString()}` : "";
     fill(body, page.items.length ? table(columns, page.items) : hint(empty));
     fill(position, `${first + 1}–${first + page.items.length}${total}`);
-    pager.hidden = !page.items.length;
+    pager.hidden = cursors.length === 1 && !page.next;
     previous.disabled = cursors.length === 1;
     next.disabled = !page.next;
   }
@@ -45,5 +45,9 @@ export function listing(path, columns, { empty, signal }) {
   }
 
   load(cursors);
-  return { node: el("div", { class: "stack" }, messages.node, body, pager), filter, reload: () => load(cursors) };
+  return {
+    node: el("div", { class: "stack" }, messages.node, body, pager),
+    filter,
+    reload: () => load(cursors),
+  };
 }

@@ -33,20 +33,33 @@ function route() {
   if (!hasKey()) return;
   const pages = PAGES.filter((page) => may(page.scope));
   const current = pages.find((page) => page.hash === location.hash) ?? pages[0];
-  fill(nav, pages.map((page) => el("a", { href: page.hash, "aria-current": page === current && "page" }, page.title)));
+  fill(
+    nav,
+    pages.map((page) => el("a", { href: page.hash, "aria-current": page === current && "page" }, page.title)),
+  );
   if (current) show(current.title, current.view);
   else show("Nothing to show", () => hint("This key's scopes open no page of the console."));
 }
 
 function enter(caller) {
-  fill(account, el("span", { class: "hint" }, caller.name), button("Sign out", () => signOut()));
+  fill(
+    account,
+    el("span", { class: "hint" }, caller.name),
+    button("Sign out", () => signOut()),
+  );
   route();
 }
 
 function askForKey(reason) {
   const messages = outlet();
   if (reason) messages.show(notice("bad", reason));
-  const input = el("input", { name: "key", type: "password", required: true, autofocus: true });
+  const input = el("input", {
+    name: "key",
+    type: "password",
+    autocomplete: "off",
+    required: true,
+    autofocus: true,
+  });
   const send = async (values) => enter(await signIn(values.get("key").trim()));
   fill(nav);
   fill(account);
@@ -58,7 +71,9 @@ function askForKey(reason) {
         null,
         form(messages, send, field("Key", input), submit("Sign in")),
         messages.node,
-        hint("The first start of the server prints where it saved the admin key. This tab forgets the key when it closes."),
+        hint(
+          "The first start of the server prints where it saved the admin key. This tab forgets the key when it closes.",
+        ),
       ),
     ),
   );

@@ -63,7 +63,7 @@ export function source(take, { multiple = false, signal }) {
       button(multiple ? "Choose files" : "Choose a file", () => picker.click()),
       isSecureContext && toggle,
     ),
-    hint("An open hand on a plain background, or a palm ROI. Files can be dropped here."),
+    hint("An open hand on a plain background, or a palm ROI."),
     picker,
     messages.node,
   );

@@ -18,5 +18,9 @@ export function audit(signal) {
   const fields = Object.entries(FILTERS).map(([name, label]) =>
     field(label, el("input", { name, type: "search", autocapitalize: "none" })),
   );
-  return card(null, form(outlet(), list.filter, el("div", { class: "row" }, fields, submit("Filter"))), list.node);
+  return card(
+    null,
+    form(outlet(), list.filter, el("div", { class: "row" }, fields, submit("Filter"))),
+    list.node,
+  );
 }

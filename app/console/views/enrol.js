@@ -1,5 +1,19 @@
 import { call, may } from "../api.js";
-import { button, card, checkbox, count, el, field, fill, form, hint, notice, outlet, select, submit } from "../dom.js";
+import {
+  button,
+  card,
+  checkbox,
+  count,
+  el,
+  field,
+  fill,
+  form,
+  hint,
+  notice,
+  outlet,
+  select,
+  submit,
+} from "../dom.js";
 import { inspect, picture, roi, verdict } from "../inspection.js";
 import { source } from "../source.js";
 
@@ -47,22 +61,41 @@ export function enrol(signal) {
     shots.clear();
     fill(list);
     details.reset();
-    messages.show(notice("good", "Enrolled ", el("bdi", {}, enrolled.subject_id), `: ${count(enrolled.added, "new sample")}.`));
+    messages.show(
+      notice(
+        "good",
+        "Enrolled ",
+        el("bdi", {}, enrolled.subject_id),
+        `: ${count(enrolled.added, "new sample")}.`,
+      ),
+    );
   }
 
   const details = form(
     messages,
     send,
-    field("Subject id", el("input", { name: "subject_id", required: true, autocomplete: "off", autocapitalize: "none" })),
+    field(
+      "Subject id",
+      el("input", { name: "subject_id", required: true, autocomplete: "off", autocapitalize: "none" }),
+    ),
     field("Hand", select("hand", { "": "Not stated", left: "Left", right: "Right" })),
-    field("Metadata (optional JSON)", el("textarea", { name: "metadata", rows: 2, placeholder: '{"team": "lab"}' })),
-    may("manage") && checkbox("This is the other hand of an enrolled subject", { name: "new_palm", value: "true" }),
+    field(
+      "Metadata (optional JSON)",
+      el("textarea", { name: "metadata", rows: 2, placeholder: '{"team": "lab"}' }),
+    ),
+    may("manage") &&
+      checkbox("This is the other hand of an enrolled subject", { name: "new_palm", value: "true" }),
     submit("Enrol"),
   );
   return el(
     "div",
     { class: "columns" },
-    card("Captures", source(take, { multiple: true, signal }), list, hint("Three or four captures of one palm work well.")),
+    card(
+      "Captures",
+      source(take, { multiple: true, signal }),
+      list,
+      hint("Three or four captures of one palm work well."),
+    ),
     card("Subject", details, messages.node),
   );
 }

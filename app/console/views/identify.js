@@ -19,11 +19,17 @@ export function identify(signal) {
       fill(seen, capture(file, found));
       if (!found.acceptable) return result.show(decision("bad", "Not searched", "Take another capture"));
       result.show(answer(await call("POST", "identify", { form: imageForm(file), signal: latest })));
+      result.node.firstChild.scrollIntoView({ block: "nearest" }); // On a phone it lies below the capture.
     });
   }
 
   result.show(hint("The decision and the votes appear here."));
-  return el("div", { class: "columns" }, card("Capture", source(take, { signal }), seen), card("Decision", result.node));
+  return el(
+    "div",
+    { class: "columns" },
+    card("Capture", source(take, { signal }), seen),
+    card("Decision", result.node),
+  );
 }
 
 function capture(file, found) {
@@ -33,24 +39,50 @@ function capture(file, found) {
     value.toLocaleString([], { maximumSignificantDigits: 3 }),
   ]);
   return [
-    el("div", { class: "figures" }, found.kind === "hand" && figure(outlined(file, found), "Hand"), figure(roi(found), "ROI")),
+    el(
+      "div",
+      { class: "figures" },
+      found.kind === "hand" && figure(outlined(file, found), "Hand"),
+      figure(roi(found), "ROI"),
+    ),
     el("div", {}, verdict(found)),
     el("details", {}, el("summary", {}, "Quality measures"), facts(Object.fromEntries(measures))),
   ];
 }
 
 const decision = (tone, label, headline, detail) =>
-  el("div", { class: `decision ${tone}` }, el("span", {}, label), el("strong", {}, headline), detail && hint(detail));
+  el(
+    "div",
+    { class: `decision ${tone}` },
+    el("span", {}, label),
+    el("strong", {}, headline),
+    detail && hint(detail),
+  );
 
 /** A key without the `explain` scope gets no scores and no other candidates. */
-function answer({ decision: outcome, subject_id, score, threshold, candidates = [], subspaces, samples_polled }) {
+function answer({
+  decision: outcome,
+  subject_id,
+  score,
+  threshold,
+  candidates = [],
+  subspaces,
+  samples_polled,
+}) {
   const scores = score != null && `Score ${score.toFixed(2)}, threshold ${threshold.toFixed(2)}`;
-  const turnout = subspaces && `${count(subspaces, "subspace")} chose among ${count(samples_polled, "sample")}.`;
+  const turnout =
+    subspaces && `${count(subspaces, "subspace")} chose among ${count(samples_polled, "sample")}.`;
   return [
-    outcome === "match" ? decision("good", "Match", subject_id, scores) : decision("", "No match", "Not recognised", scores),
+    outcome === "match"
+      ? decision("good", "Match", subject_id, scores)
+      : decision("", "No match", "Not recognised", scores),
     candidates.length > 0 && [
       el("h3", {}, "Votes"),
-      el("ol", { class: "votes" }, candidates.map((candidate) => bar(candidate, subspaces, subject_id))),
+      el(
+        "ol",
+        { class: "votes" },
+        candidates.map((candidate) => bar(candidate, subspaces, subject_id)),
+      ),
       subspaces > 0 && hint(`${turnout} A vote always has a winner, so the score must confirm it.`),
       subspaces === 0 && hint("There are no votes until the first model is trained."),
     ],

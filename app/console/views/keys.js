@@ -1,5 +1,19 @@
 import { call } from "../api.js";
-import { badge, button, card, checkbox, confirmed, el, field, form, hint, notice, outlet, submit, when } from "../dom.js";
+import {
+  badge,
+  button,
+  card,
+  checkbox,
+  confirmed,
+  el,
+  field,
+  form,
+  hint,
+  notice,
+  outlet,
+  submit,
+  when,
+} from "../dom.js";
 import { listing } from "../listing.js";
 
 const SCOPES = {
@@ -27,7 +41,8 @@ export function keys(signal) {
   }
 
   async function revoke({ id, name }) {
-    if (!(await confirmed(`Revoke ${name}?`, "Whatever uses this key is locked out at once.", "Revoke"))) return;
+    if (!(await confirmed(`Revoke ${name}?`, "Whatever uses this key is locked out at once.", "Revoke")))
+      return;
     await messages.run(async () => {
       await call("DELETE", `keys/${id}`);
       await list.reload();
@@ -47,7 +62,10 @@ export function keys(signal) {
   const details = form(
     created,
     create,
-    field("Name", el("input", { name: "name", required: true, placeholder: "front-door", autocomplete: "off" })),
+    field(
+      "Name",
+      el("input", { name: "name", required: true, placeholder: "front-door", autocomplete: "off" }),
+    ),
     el("fieldset", {}, el("legend", {}, "Scopes"), Object.entries(SCOPES).map(choice)),
     submit("Create key"),
   );

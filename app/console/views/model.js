@@ -1,5 +1,20 @@
 import { call } from "../api.js";
-import { badge, card, count, el, facts, field, fill, form, hint, outlet, select, submit, table, when } from "../dom.js";
+import {
+  badge,
+  card,
+  count,
+  el,
+  facts,
+  field,
+  fill,
+  form,
+  hint,
+  outlet,
+  select,
+  submit,
+  table,
+  when,
+} from "../dom.js";
 
 const REFRESH_MS = 1500;
 const TONES = { succeeded: "good", failed: "bad" };
@@ -8,7 +23,8 @@ const JOB_COLUMNS = {
   Job: (job) => job.id,
   Requested: (job) => when(job.created_at),
   Status: (job) => badge(job.status, TONES[job.status]),
-  Progress: (job) => job.error ?? el("progress", { value: job.progress, "aria-label": `Progress of job ${job.id}` }),
+  Progress: (job) =>
+    job.error ?? el("progress", { value: job.progress, "aria-label": `Progress of job ${job.id}` }),
 };
 
 export function model(signal) {
@@ -26,7 +42,10 @@ export function model(signal) {
     if (JSON.stringify(state) === shown) return; // Redrawing would drop the reader's selection.
     shown = JSON.stringify(state);
     const [current, { items }] = state;
-    fill(serving, current ? describe(current) : hint("No model yet. Palms match without one; the votes need it."));
+    fill(
+      serving,
+      current ? describe(current) : hint("No model yet. Palms match without one; the votes need it."),
+    );
     fill(jobs, items.length ? table(JOB_COLUMNS, items) : hint("Nothing has been trained yet."));
   }
 
@@ -46,11 +65,16 @@ export function model(signal) {
   const controls = form(
     messages,
     train,
-    field("Method", select("method", { rss: "RSS: an ensemble of random subspaces", s2dldp: "S2DLDP: one sparse subspace" })),
+    field(
+      "Method",
+      select("method", { rss: "RSS: random subspaces", s2dldp: "S2DLDP: one sparse subspace" }),
+    ),
     field("Features", select("features", { lines: "Line maps", pixels: "Pixels, as in the papers" })),
     submit("Train now"),
   );
-  const advice = hint("Training also starts by itself after the gallery changes, and keeps the choice made here.");
+  const advice = hint(
+    "Training also starts by itself after the gallery changes, and keeps the choice made here.",
+  );
   return [
     connection.node,
     el("div", { class: "columns" }, card("Serving", serving), card("Train", controls, messages.node, advice)),
