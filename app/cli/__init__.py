@@ -9,7 +9,6 @@ from app.cli.export import export
 from app.cli.importing import import_subjects
 from app.cli.palms import enroll, identify
 from app.cli.serve import reset_admin_key, serve, worker
-from app.cli.serve import reset_admin_key, serve, worker
 from app.cli.train import train
 
 LOCAL = "On this machine"
