@@ -26,7 +26,7 @@ test-shipping: .venv/with-shipping
 
 .venv/with-%: pyproject.toml | $(BIN)/pip
 	@echo "Installing into .venv. The first time takes a minute or two."
-	$(BIN)/pip install --quiet --disable-pip-version-check --editable '.$(EXTRAS)'
+	$(BIN)/pip install --quiet --no-compile --disable-pip-version-check --editable '.$(EXTRAS)'
 	@touch $@
 
 $(BIN)/pip:

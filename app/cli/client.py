@@ -105,14 +105,14 @@ def _failure(reply: httpx.Response) -> Failure:
         exit_code = Exit.REFUSED
     else:
         exit_code = Exit.FAILED
-    if "problem+json" in reply.headers.get("Content-Type", ""):
-        return Failure(exit_code, _json(reply))
-    return _foreign(reply)
+    if "problem+json" not in reply.headers.get("Content-Type", "") or _json(reply).get("code") == "not_found":
+        return _foreign(reply)
+    return Failure(exit_code, _json(reply))
 
 
 def _foreign(reply: httpx.Response) -> Failure:
     status = reply.status_code
-    detail = f"The answer, {status} {reply.reason_phrase}, is not palmid's. Check PALMID_URL and any proxy."
+    detail = f"Unexpected answer: {status} {reply.reason_phrase}. Check PALMID_URL and any proxy."
     exit_code = Exit.REFUSED if status == 413 else Exit.FAILED  # A proxy may have a lower limit on size.
     return Failure(exit_code, {"status": status, "code": "unexpected_reply", "detail": detail})
 
@@ -125,7 +125,7 @@ def reporting(as_json: bool) -> Iterator[None]:
     except Failure as error:
         failure = error
     except (httpx.HTTPError, httpx.InvalidURL) as error:
-        detail = f"The connection failed: {error}. Check that the server runs, and PALMID_URL."
+        detail = f"The connection failed. Check PALMID_URL, and that the server runs. ({error})"
         failure = Failure.of(Exit.FAILED, "connection_failed", detail)
     except UnicodeEncodeError:
         failure = Failure.of(Exit.USAGE, "invalid_text", "An argument is not valid UTF-8.")

@@ -6,6 +6,7 @@ import pytest
 
 from app.cli import main
 from tests.live import serve
+from tests.service.conftest import database_url, postgres  # noqa: F401
 
 
 @dataclass

@@ -7,7 +7,7 @@ import pytest
 
 from app.engine.capture import encode_roi
 from tests.cli.files import shots, write
-from tests.live import palm_png
+from tests.live import palm_png, serve
 
 
 def gallery(server):
@@ -132,6 +132,12 @@ def test_a_name_that_cannot_be_an_id_costs_only_its_own_folder(imported, server)
     assert (len(imported().json["refused"]), gallery(server)) == (2, {"carol": [("", 1)]})
 
 
+def test_a_wrong_address_is_not_blamed_on_the_captures(palmid, server, monkeypatch):
+    shots("staff/alice/", 1, range(2))
+    monkeypatch.setenv("PALMID_URL", f"{server.url}/api")
+    assert palmid("import", "staff").code == 1
+
+
 def test_a_folder_without_subjects_is_a_mistake(palmid, server):
     shots("alice/", 1, range(2))
     assert palmid("import", "alice").code == 2
@@ -168,6 +174,22 @@ def test_a_restore_trains_by_the_exported_recipe(palmid, server):
     palmid("export", "backup.zip")
     job = palmid("import", "backup.zip", "--json").json["training_job"]
     assert server.client.get(f"/jobs/{job}").json()["recipe"]["subspaces"] == 64
+
+
+@pytest.mark.parametrize("database_url", ["postgres"], indirect=True)
+def test_an_export_from_sqlite_gives_the_same_answers_on_postgresql(
+    palmid, server, backup, database_url, tmp_path, monkeypatch
+):
+    def answers(site):
+        searches = [
+            site.client.post("/identify", files={"image": palm_png(n, 9)}).json() for n in range(1, 5)
+        ]
+        return [(search["subject_id"], round(search["score"], 6)) for search in searches]
+
+    with serve(tmp_path, database_url=database_url, admin_key=server.key, train=False) as other:
+        monkeypatch.setenv("PALMID_URL", other.url)
+        assert palmid("import", backup).code == 0
+        assert (gallery(other), answers(other)) == (gallery(server), answers(server))
 
 
 def test_an_archive_is_merged_with_every_check(palmid, server, backup):
