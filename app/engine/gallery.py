@@ -32,8 +32,11 @@ class Gallery(Protocol):
 
     def of_subject(self, subject_id: str) -> list[Sample]: ...
 
-    def nearest(self, queries: Queries, count: int) -> list[Sample]:
-        """Return up to `count` samples whose keys agree best with any of the queries."""
+    def nearest(self, queries: Queries, count: int, *, exhaustive: bool = True) -> list[Sample]:
+        """Return up to `count` samples whose keys agree best with any of the queries.
+
+        Unless the search is `exhaustive`, an index may answer it, and miss some.
+        """
 
     def changed(self, added: Sequence[Sample] = (), removed: Iterable[int] = ()) -> "Gallery":
         """Return the view after these committed changes. Call it on the newest view only."""
@@ -42,6 +45,11 @@ class Gallery(Protocol):
 FULL_SCAN = 3072  # Up to this many samples meet every pose. Past it, most meet only the likeliest,
 LEAST_POSES = 1 / 16  # but at least this share of them,
 FINALISTS = 8  # and the best, this many for each one wanted, meet the rest.
+
+
+def likeliest(queries: Queries, samples: int) -> Queries:
+    """Return the queries that every sample meets in a gallery of this size."""
+    return queries.first(int(len(queries) * max(FULL_SCAN / max(samples, 1), LEAST_POSES)) + 1)
 
 
 class MemoryGallery:
@@ -72,12 +80,11 @@ class MemoryGallery:
     def of_subject(self, subject_id: str) -> list[Sample]:
         return self._at(self._rows_of_subject.get(subject_id, ()))
 
-    def nearest(self, queries: Queries, count: int) -> list[Sample]:
+    def nearest(self, queries: Queries, count: int, *, exhaustive: bool = True) -> list[Sample]:
         live = self._live[: self._rows]
         if self._rows <= FULL_SCAN:
             return self._at(rank_blocks(queries, self._blocks, live, count)[0].tolist())
-        likeliest = queries.first(int(len(queries) * max(FULL_SCAN / self._rows, LEAST_POSES)) + 1)
-        rows, _ = rank_blocks(likeliest, self._blocks, live, FINALISTS * count)
+        rows, _ = rank_blocks(likeliest(queries, self._rows), self._blocks, live, FINALISTS * count)
         return self._at(rows[rank_keys(queries, get_keys(self._blocks, rows), count)[0]].tolist())
 
     def changed(self, added: Sequence[Sample] = (), removed: Iterable[int] = ()) -> "MemoryGallery":

@@ -23,14 +23,15 @@ class Effort:
     poses: int
     shortlist: int
     per_palm: int  # So that one palm's samples cannot crowd out a rival.
+    exhaustive: bool  # Whether every key must be looked at, even where an index could guess.
 
     def listing(self, palms: int) -> "Effort":
         """Return this effort with room in the shortlist for that many palms."""
         return replace(self, shortlist=max(self.shortlist, palms * self.per_palm))
 
 
-QUICK = Effort(poses=128, shortlist=16, per_palm=2)  # Finds a palm placed with care.
-THOROUGH = Effort(poses=len(POSES), shortlist=32, per_palm=4)
+QUICK = Effort(poses=128, shortlist=16, per_palm=2, exhaustive=False)  # Finds a palm placed with care.
+THOROUGH = Effort(poses=len(POSES), shortlist=32, per_palm=4, exhaustive=True)
 BEYOND_DOUBT = 0.35  # A lower best score gets a second look.
 SPARE = 4  # Samples fetched for each place in the shortlist, since `per_palm` passes over some.
 
@@ -68,7 +69,8 @@ def search(
     gallery: Gallery, probe: Probe, effort: Effort, usable: Usable, besides: str | None = None
 ) -> Comparisons:
     """Compare the probe with the likeliest samples of the gallery, leaving out the subject `besides`."""
-    samples = gallery.nearest(probe.queries(effort.poses).within(usable.key), SPARE * effort.shortlist)
+    queries = probe.queries(effort.poses).within(usable.key)
+    samples = gallery.nearest(queries, SPARE * effort.shortlist, exhaustive=effort.exhaustive)
     seen: Counter[int] = Counter()
     shortlist = []
     for sample in samples:
