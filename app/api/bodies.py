@@ -143,7 +143,6 @@ def _as_part(name: str, field: dict[str, Any]) -> dict[str, Any]:
             "description": "A JSON object, as text.",
             "examples": ['{"team": "night shift"}'],
         }
-    # A form has no null: an optional field is just left out.
-    return {key: value for key, value in field.items() if key != "anyOf" and value is not None} | field.get(
-        "anyOf", [{}]
-    )[0]
+    if "anyOf" in field:  # A form has no null: an optional field is just left out.
+        return {**field["anyOf"][0], "description": field["description"]}
+    return field

@@ -10,13 +10,17 @@ from typing import Any
 from sqlalchemy import URL, Connection, Engine, create_engine, event, make_url
 from sqlalchemy.exc import ArgumentError, DBAPIError, IntegrityError
 
+from app.storage.tables import SQLITE_PAGE_BYTES
+
 __all__ = ["Connection", "Database", "SetupError", "StorageError"]
 
 LOCK_SECONDS = 10
 WRITE_LOCK = int.from_bytes(b"palmid")  # Any number would do that no other program on the database uses.
 
-SQLITE_PRAGMAS = """
+SQLITE_PRAGMAS = f"""
+    PRAGMA page_size = {SQLITE_PAGE_BYTES};
     PRAGMA journal_mode = WAL;
+    PRAGMA wal_autocheckpoint = 4000;
     PRAGMA synchronous = FULL;
     PRAGMA foreign_keys = ON;
     PRAGMA secure_delete = ON;

@@ -19,6 +19,9 @@ from sqlalchemy import (
     Text,
     TypeDecorator,
 )
+from sqlalchemy.engine.default import DefaultExecutionContext
+
+SQLITE_PAGE_BYTES = 1024  # Small, because each `spacer` fills one.
 
 
 class Moment(TypeDecorator[datetime]):
@@ -33,6 +36,19 @@ class Moment(TypeDecorator[datetime]):
 
 def now() -> datetime:
     return datetime.now(UTC)
+
+
+def spacer() -> Column[bytes]:
+    """Makes the columns after it erasable without trace in SQLite.
+
+    When SQLite moves rows between pages it can leave copies of their first bytes behind, which
+    `secure_delete` never clears. What lies past a row's first page is never moved, and is cleared.
+    """
+    return Column("spacer", LargeBinary, default=_page_of_zeros)
+
+
+def _page_of_zeros(context: DefaultExecutionContext) -> bytes | None:
+    return bytes(SQLITE_PAGE_BYTES) if context.dialect.name == "sqlite" else None
 
 
 # SQLite numbers only INTEGER keys, and reuses their numbers unless a table asks for AUTOINCREMENT.
@@ -67,6 +83,7 @@ subjects = Table(
     Column("id", Text, primary_key=True),
     Column("folded_id", Text, nullable=False),  # The two databases disagree on the case of non-ASCII text.
     Column("created_at", Moment, nullable=False, default=now),
+    spacer(),
     Column("metadata", JSON, nullable=False),
 )
 
@@ -86,8 +103,9 @@ samples = Table(
     Column("palm_id", ForeignKey("palms.id", ondelete="CASCADE"), nullable=False, index=True),
     Column("revision", BigInteger, nullable=False),
     Column("created_at", Moment, nullable=False, default=now),
-    Column("digest", LargeBinary, nullable=False),
     Column("template_version", Integer, nullable=False, index=True),
+    spacer(),
+    Column("digest", LargeBinary, nullable=False),
     Column("template", LargeBinary, nullable=False),
     Index(None, "revision", "id"),
     sqlite_autoincrement=True,
@@ -98,6 +116,7 @@ rois = Table(
     "rois",
     schema,
     Column("sample_id", ForeignKey("samples.id", ondelete="CASCADE"), primary_key=True),
+    spacer(),
     Column("png", LargeBinary, nullable=False),
 )
 

@@ -88,6 +88,7 @@ def upgrade() -> None:
         sa.Column("id", sa.Text(), nullable=False),
         sa.Column("folded_id", sa.Text(), nullable=False),
         sa.Column("created_at", MOMENT, nullable=False),
+        sa.Column("spacer", sa.LargeBinary(), nullable=True),
         sa.Column("metadata", sa.JSON(), nullable=False),
         sa.PrimaryKeyConstraint("id", name="pk_subjects"),
     )
@@ -115,8 +116,9 @@ def upgrade() -> None:
         sa.Column("palm_id", ID, nullable=False),
         sa.Column("revision", sa.BigInteger(), nullable=False),
         sa.Column("created_at", MOMENT, nullable=False),
-        sa.Column("digest", sa.LargeBinary(), nullable=False),
         sa.Column("template_version", sa.Integer(), nullable=False),
+        sa.Column("spacer", sa.LargeBinary(), nullable=True),
+        sa.Column("digest", sa.LargeBinary(), nullable=False),
         sa.Column("template", sa.LargeBinary(), nullable=False),
         sa.ForeignKeyConstraint(["palm_id"], ["palms.id"], name="fk_samples_palm_id", ondelete="CASCADE"),
         sa.PrimaryKeyConstraint("id", name="pk_samples"),
@@ -128,6 +130,7 @@ def upgrade() -> None:
     op.create_table(
         "rois",
         sa.Column("sample_id", ID, nullable=False),
+        sa.Column("spacer", sa.LargeBinary(), nullable=True),
         sa.Column("png", sa.LargeBinary(), nullable=False),
         sa.ForeignKeyConstraint(["sample_id"], ["samples.id"], name="fk_rois_sample_id", ondelete="CASCADE"),
         sa.PrimaryKeyConstraint("sample_id", name="pk_rois"),
