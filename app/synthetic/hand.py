@@ -32,12 +32,12 @@ def generate_hand(identity: int, shot: int = 0) -> Grey:
     if identity % 2:
         outline = np.ascontiguousarray(outline[:, ::-1])
     upright = BACKGROUND + outline * (_skin(generate_palm(identity, shot), origin) - BACKGROUND)
-    pose = cv2.getRotationMatrix2D(origin, random.uniform(-15, 15), random.uniform(0.95, 1.1))
-    pose[:, 2] += random.uniform(-12, 12, 2)
+    turn = cv2.getRotationMatrix2D(origin, random.uniform(-15, 15), random.uniform(0.95, 1.1))
+    pose = turn + np.column_stack([np.zeros((2, 2)), random.uniform(-12, 12, 2)])
     posed = cv2.warpAffine(
         upright, pose, (WIDTH, HEIGHT), flags=cv2.INTER_CUBIC, borderMode=cv2.BORDER_REPLICATE
     )
-    return np.clip(posed + random.standard_normal(posed.shape, np.float32), 0, 255).astype(np.uint8)
+    return np.asarray(np.clip(posed + random.standard_normal(posed.shape, np.float32), 0, 255), np.uint8)
 
 
 def _outline(origin: tuple[int, int], random: Generator) -> Floats:

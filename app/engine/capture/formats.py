@@ -59,7 +59,8 @@ SEND_INSTEAD = "Send PNG, JPEG, BMP, TIFF, WebP or PGM."
 class Header:
     width: int
     height: int
-    deep: bool = False  # Samples may have more than 8 bits.
+    deep: bool = False  # Decode with OpenCV, chiefly because samples may have more than 8 bits.
+    negative: bool = False  # Deep samples count down from white.
 
 
 def name_format(data: bytes) -> str:
@@ -107,7 +108,9 @@ def _jpeg(data: bytes) -> Header:
 
 
 def _bmp(data: bytes) -> Header:
-    return Header(*open_image(data, "BMP").size)
+    """Pillow expands run-length coding in Python, which would hold up every other request."""
+    image = open_image(data, "BMP")
+    return Header(*image.size, deep=image.info["compression"] in (1, 2))
 
 
 def _tiff(data: bytes) -> Header:
@@ -118,7 +121,21 @@ def _tiff(data: bytes) -> Header:
     tags.load(file)
     width = max(tags[Tag.ImageWidth], tags.get(Tag.TileWidth, 0))
     height = max(tags[Tag.ImageLength], tags.get(Tag.TileLength, 0))
-    return Header(int(width), int(height), max(tags.get(Tag.BitsPerSample, (1,))) > 8)
+    bits = max(tags.get(Tag.BitsPerSample, (1,)))
+    channels, colours = tags.get(Tag.SamplesPerPixel, 1), tags.get(Tag.PhotometricInterpretation, 1)
+    header = Header(int(width), int(height), deep=bits > 8, negative=colours == 0)
+    planar = channels > 1 and tags.get(Tag.PlanarConfiguration) == 2
+    half_float = bits == 16 and 3 in tags.get(Tag.SampleFormat, ())
+    if header.deep and (planar or half_float or colours > 2):
+        raise CaptureError(
+            "unsupported_format",
+            "A TIFF of over 8 bits must be grey or interleaved RGB, and its floats 32 or 64 bits long.",
+        )
+    if header.width * header.height * channels * bits > 64 * MAX_PIXELS:
+        raise CaptureError(
+            "too_many_pixels", "The TIFF declares too many pixels for their depth. Reduce one or the other."
+        )
+    return header
 
 
 def _webp(data: bytes) -> Header:

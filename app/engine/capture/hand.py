@@ -1,7 +1,7 @@
 """Finding the palm in a picture of a hand. Points are complex numbers, x + iy, in pixels."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from math import ceil, log, log2
 
 import cv2
@@ -44,12 +44,12 @@ class Hand:
         )
 
 
-def find_hand(pixels: Grey) -> Hand | None:
+def find_hand(pixels: Grey, dehaze: bool = True) -> Hand | None:
     """Return the likeliest hand over every disc in every view, however unlikely it is."""
     scale = 1
     while max(pixels.shape) > SEARCH_SIDE:
         pixels, scale = halve(pixels), 2 * scale
-    sightings = [(hand, view) for view in views(pixels) for hand in _sight(view)]
+    sightings = [(hand, view) for view in views(pixels, dehaze) for hand in _sight(view)]
     if not sightings:
         return None
     first, view = max(sightings, key=lambda sighting: sighting[0].score)
@@ -71,7 +71,10 @@ def cut_roi(grey: Grey, hand: Hand) -> Grey:
 def _sight(view: View) -> Iterator[Hand]:
     scale = 2 ** (len(view.pyramid) - 1)
     for disc in find_discs(view.pyramid[-1], view.photographed):
-        yield from _look(view, scale * disc.centre, scale * disc.radius)
+        # A patch of background between the fingertips can look much like a palm between its valleys.
+        prior = 2 * log(0.2 + view.stands_out(disc.centre))
+        for hand in _look(view, scale * disc.centre, scale * disc.radius):
+            yield replace(hand, score=hand.score + prior)
 
 
 def _look(view: View, centre: complex, radius: float) -> Iterator[Hand]:

@@ -19,7 +19,7 @@ MAX_ROI_SIDE = 256
 
 # The score that a hand needs. Deep creases can pass for gaps between fingers, so the more a picture
 # looks like an ROI, the clearer the hand must be.
-LEAST_SCORE = {Scene.OBJECT: -10.0, Scene.UNCLEAR: -5.5, Scene.SKIN: -5.0}
+LEAST_SCORE = {Scene.OBJECT: -10.0, Scene.UNCLEAR: -6.5, Scene.SKIN: -5.5}
 NO_HAND = (
     "No open hand was found. Show the whole palm and the roots of the four fingers, spread, against a "
     "plain background that is darker or lighter than the skin. If this is a cropped palm, send kind=roi."
@@ -46,7 +46,7 @@ def inspect(data: bytes, kind: Kind = "auto") -> Capture:
     if kind != "roi":
         scene = glance(small, picture.size, large=max(picture.size) > MAX_ROI_SIDE)
         if kind == "hand" or scene is not Scene.SKIN:
-            hand = find_hand(picture.pixels)
+            hand = find_hand(picture.pixels, dehaze=scene is Scene.OBJECT)
             if hand and hand.score >= LEAST_SCORE[scene]:
                 return _capture_hand(picture, grey, hand)
         if kind == "hand" or scene is Scene.OBJECT:

@@ -1,11 +1,21 @@
 """Masks, and the threshold that makes one."""
 
+import cv2
 import numpy as np
 from numpy.typing import NDArray
 
 from app.engine.arrays import Grey, kernel
 
 Mask = NDArray[np.bool_]
+
+
+def convex_interior(region: Mask, margin: int) -> Mask:
+    """The convex hull of a region, less a margin for its soft edge."""
+    hull = np.zeros(region.shape, np.uint8)
+    outlines, _ = cv2.findContours(region.view(np.uint8), cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)
+    if outlines:
+        cv2.fillConvexPoly(hull, cv2.convexHull(np.concatenate(outlines)), 1)
+    return np.asarray(cv2.erode(hull, np.ones((2 * margin + 1,) * 2, np.uint8)), bool)
 
 
 @kernel

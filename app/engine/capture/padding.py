@@ -34,7 +34,8 @@ def _inner(grey: Grey) -> Grey:
 
 def _even_rows(grey: Grey) -> int:
     """Count them, with one more for the soft edge. Rows beside the picture may ring from compression."""
-    if np.ptp(grey[0]) > 3:
+    lowest, highest = grey[0].min(), grey[0].max()
+    if lowest < highest and highest > BLACK // 2 and lowest < BURNT:  # Photographed, not painted.
         return 0
     uneven = np.abs(grey - np.float32(grey[0, 0])).mean(axis=1) > BLACK / 2
     return int(uneven.argmax()) + 1 if uneven.any() else len(grey)

@@ -1,6 +1,6 @@
 """Decoding: any supported file becomes an upright 8-bit picture of a workable size."""
 
-from contextlib import nullcontext
+from contextlib import nullcontext, suppress
 from dataclasses import dataclass
 from threading import Semaphore
 from typing import Any
@@ -51,7 +51,7 @@ def decode(data: bytes) -> Picture:
     try:
         header = check_header(data, name)
         with LARGE_DECODES if header.width * header.height > LARGE_PIXELS else nullcontext():
-            return _decode_deep(data) if header.deep else _decode_plain(data, name)
+            return _decode_deep(data, header.negative) if header.deep else _decode_plain(data, name)
     except (CaptureError, MemoryError):
         raise
     except Exception:  # Decoders report damage with every kind of exception, and may quote the file.
@@ -91,19 +91,25 @@ def _decode_plain(data: bytes, name: str) -> Picture:
     if (factor := max(image.size) // WORKING_SIDE) > 1:
         image = image.reduce(factor)
     pixels = _over_black(np.asarray(image))
-    transpose, down, across = ORIENTATIONS.get(file.getexif().get(Tag.Orientation, 1), (False, 1, 1))
+    transpose, down, across = _orientation(file)
     if transpose:
         pixels, width, height = pixels.swapaxes(0, 1), height, width
     return Picture(pixels[::down, ::across].copy(), (width, height))
 
 
-def _decode_deep(data: bytes) -> Picture:
+def _orientation(file: Image.Image) -> tuple[bool, int, int]:
+    with suppress(Exception):  # Missing or damaged metadata leaves the picture as it is stored.
+        return ORIENTATIONS[file.getexif()[Tag.Orientation]]
+    return False, 1, 1
+
+
+def _decode_deep(data: bytes, negative: bool) -> Picture:
     """Decode with OpenCV, which keeps the low bits of colour samples. It applies the orientation."""
     samples = cv2.imdecode(np.frombuffer(data, np.uint8), cv2.IMREAD_ANYDEPTH | cv2.IMREAD_ANYCOLOR)
     if samples is None:
         raise ValueError("not decoded")
     height, width = samples.shape[:2]
-    pixels = _to_bytes(samples)
+    pixels = ~_to_bytes(samples) if negative else _to_bytes(samples)
     if pixels.ndim == 3:
         pixels = np.ascontiguousarray(pixels[..., ::-1])
     return Picture(shrink(pixels, 2 * WORKING_SIDE), (width, height))

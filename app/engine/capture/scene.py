@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 
 from app.engine.arrays import Grey
-from app.engine.capture.masks import Mask, split
+from app.engine.capture.masks import convex_interior, split
 from app.engine.capture.padding import BLACK, BURNT
 
 # The strongest edges over the typical slope. Skin is evenly rough, at 2 to 3; a hand's outline against
@@ -14,7 +14,7 @@ from app.engine.capture.padding import BLACK, BURNT
 SKIN_EDGES, OBJECT_EDGES = 3.5, 4.5
 TWO_TONE = 0.78  # Two grey levels explain 75% of the variance of a ramp, and 64% of that of noise.
 OBLONG = 1.2  # ROIs are square, or nearly. Camera frames start at 11 : 9.
-PLAIN = 3  # Grey levels across three pixels of the thumbnail.
+GAPS = 0.08  # Black within the hull. A loose crop may reach a little way between the fingers.
 BUSY = 0.25  # The strongest edges over the brightness.
 
 
@@ -30,29 +30,28 @@ def glance(small: Grey, size: tuple[int, int], large: bool) -> Scene:
     widened = cv2.copyMakeBorder(small, 0, 0, 2, 2, cv2.BORDER_REPLICATE)
     smooth = np.ascontiguousarray(cv2.medianBlur(widened, 5)[:, 2:-2], np.uint8)
     slopes = np.asarray(cv2.morphologyEx(smooth, cv2.MORPH_GRADIENT, np.ones((3, 3), np.uint8)), np.uint8)
-    strongest = _percentile(slopes.ravel(), 96)
-    edges = strongest / (_percentile(slopes[(smooth > BLACK) & (smooth < BURNT)], 50) + 1)
+    unclipped = (smooth > BLACK) & (smooth < BURNT)
+    edges = _edges(slopes.ravel(), slopes[unclipped])
     if max(size) > OBLONG * min(size):
-        cluttered = large and (edges > SKIN_EDGES or strongest > BUSY * cv2.mean(smooth)[0])
+        busy = _percentile(slopes.ravel(), 96) > BUSY * cv2.mean(smooth)[0]
+        cluttered = large and (edges > SKIN_EDGES or busy)
         return Scene.OBJECT if cluttered or edges > OBJECT_EDGES else Scene.UNCLEAR
-    if edges <= SKIN_EDGES:
+    black = smooth <= BLACK
+    if edges <= SKIN_EDGES and np.count_nonzero(black) <= GAPS * black.size:
         return Scene.SKIN
-    level, two_tone = split(smooth.ravel())
-    if edges <= OBJECT_EDGES or two_tone <= TWO_TONE:
-        return Scene.UNCLEAR
-    most, rest = sorted((smooth > level, smooth <= level), key=np.count_nonzero, reverse=True)
-    thin = not cv2.erode(rest.view(np.uint8), np.ones((7, 7), np.uint8)).any()  # Strokes, or a rim.
-    return Scene.UNCLEAR if thin or _is_crop(most, slopes) else Scene.OBJECT
+    # The edges may be those of padding. An ROI is convex, so judge what lies within its hull.
+    inside = convex_interior(np.pad(unclipped[1:-1, 1:-1], 1), margin=2)
+    if np.count_nonzero(black & inside) > GAPS * np.count_nonzero(inside):
+        return Scene.OBJECT
+    edges = _edges(slopes[inside], slopes[inside & unclipped])
+    clear, faint = (OBJECT_EDGES, SKIN_EDGES) if large else (2 * OBJECT_EDGES, OBJECT_EDGES)
+    outlined = edges > clear or (edges > faint and split(smooth[inside])[1] > TWO_TONE)
+    return Scene.OBJECT if outlined else Scene.UNCLEAR
 
 
-def _is_crop(region: Mask, slopes: Grey) -> bool:
-    """Whether a region could be the skin of a padded ROI: convex, or nearly everything and not plain."""
-    area = int(np.count_nonzero(region))
-    hull = np.zeros(region.shape, np.uint8)
-    cv2.fillConvexPoly(hull, cv2.convexHull(cv2.findNonZero(region.view(np.uint8))), 1)
-    if area > 0.96 * np.count_nonzero(hull):
-        return True
-    return area > 0.85 * region.size and _percentile(slopes[region], 50) >= PLAIN
+def _edges(slopes: Grey, unclipped: Grey) -> float:
+    """The strongest slopes over the typical one. Clipped areas are flat, and so not typical."""
+    return _percentile(slopes, 96) / (_percentile(unclipped, 50) + 1)
 
 
 def _percentile(values: Grey, percent: int) -> int:

@@ -7,26 +7,42 @@ import cv2
 import numpy as np
 
 from app.engine.arrays import Grey
-from app.engine.capture.masks import Mask
+from app.engine.capture.masks import Mask, convex_interior
 
 THUMBNAIL_SIDE = 128
+HAZE = 0.85  # Of the darkest level. Taking all of it would leave only noise in the background.
 
 
 @dataclass(frozen=True)
 class View:
     pyramid: list[Grey]  # Each level is half the size of the one before. The last is the thumbnail.
     photographed: Mask  # Where the thumbnail is not blank.
+    rim: Mask  # The edge of the camera's frame in the thumbnail.
+
+    def stands_out(self, point: complex) -> float:
+        """The share of the rim that is clearly darker than a point: most of it, for a palm."""
+        thumbnail = self.pyramid[-1]
+        darker = thumbnail[self.rim] < 0.75 * thumbnail[int(point.imag), int(point.real)]
+        return int(np.count_nonzero(darker)) / max(darker.size, 1)
 
 
-def views(pixels: Grey) -> Iterator[View]:
-    """Yield each plane and its negative, with black where the picture has been padded."""
+def views(pixels: Grey, dehaze: bool) -> Iterator[View]:
+    """Yield each plane and its negative, with black where the picture has been padded.
+
+    `dehaze` takes the darkest part down to near black, so that a hand stands out from a background of
+    almost its own shade. It would deepen the creases of a bare ROI as much.
+    """
     pyramids = [_pyramid(plane) for plane in _planes(pixels)]
     photographed = _photographed(pyramids[0][-1])
-    frame = _frame(photographed)
+    # The camera's own frame is convex, so a blank background between the fingers stays within it.
+    frame = convex_interior(photographed, margin=2) * np.uint8(255)
+    rim = (frame > 0) & (cv2.erode(frame, np.ones((3, 3), np.uint8), borderValue=0) == 0)
     frames = [cv2.resize(frame, level.shape[::-1], interpolation=cv2.INTER_LINEAR) for level in pyramids[0]]
     for positive in pyramids:
         for pyramid in (positive, [~level for level in positive]):
-            yield View([np.minimum(*pair) for pair in zip(pyramid, frames, strict=True)], photographed)
+            haze = HAZE * int(pyramid[-1].min(where=frame > 0, initial=255)) if dehaze else 0
+            levels = (level - np.minimum(level, np.uint8(haze)) for level in pyramid)
+            yield View([np.minimum(*pair) for pair in zip(levels, frames, strict=True)], photographed, rim)
 
 
 def halve(pixels: Grey) -> Grey:
@@ -59,12 +75,3 @@ def _photographed(thumbnail: Grey) -> Mask:
     for corner in ((0, 0), (width - 1, 0), (0, height - 1), (width - 1, height - 1)):
         cv2.floodFill(thumbnail, flat, corner, 0, flags=4 | cv2.FLOODFILL_MASK_ONLY)
     return np.asarray(flat[1:-1, 1:-1] == 0)
-
-
-def _frame(photographed: Mask) -> Grey:
-    """The camera's own frame, at 255. It is convex, so a blank background between fingers stays in it."""
-    frame = np.zeros(photographed.shape, np.uint8)
-    outlines, _ = cv2.findContours(photographed.view(np.uint8), cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)
-    if outlines:
-        cv2.fillConvexPoly(frame, cv2.convexHull(np.concatenate(outlines)), 255)
-    return np.asarray(cv2.erode(frame, np.ones((5, 5), np.uint8)), np.uint8)  # The padding's edge is soft.

@@ -1,0 +1,119 @@
+import json
+
+import cv2
+import numpy as np
+import pytest
+from PIL import Image, ImageDraw, ImageFont
+
+from app.engine.capture import accept, inspect
+from app.engine.capture.masks import split
+from app.engine.capture.texture import measure
+from app.synthetic.palm import generate_palm
+from tests.capture.pictures import as_bytes, refusal, resize, save
+
+Y, X = np.mgrid[:128, :128]
+
+
+def noise(seed, blur=0):
+    field = np.random.default_rng(seed).standard_normal((128, 128))
+    field = cv2.GaussianBlur(field, (0, 0), blur) if blur else field
+    return field / field.std()
+
+
+def text(size, lines):
+    page = Image.new("L", (128, 128), 235)
+    words = "The quick brown fox\njumps over a lazy dog\nand packs my box with\nfive dozen jugs\n" * 4
+    ImageDraw.Draw(page).text((2, 2), "\n".join(words.split("\n")[:lines]), 20, ImageFont.load_default(size))
+    return np.asarray(page)
+
+
+def bordered(palm, width, shade=0):
+    return np.pad(palm[width:-width, width:-width], width, constant_values=shade)
+
+
+NO_PALMS = {
+    "flat": np.full((128, 128), 128),
+    "flat with sensor noise": 128 + 2 * noise(0),
+    **{f"noise smoothed by {blur}": 128 + 30 * noise(blur, blur) for blur in (0, 1, 2, 3, 4, 6, 9)},
+    "gradient": 40 + X + Y / 2,
+    "noisy gradient": 40 + X + 3 * noise(1),
+    "vignette": 220 - np.hypot(X - 64, Y - 64) ** 2 / 60,
+    **{f"waves of {period}": 128 + 60 * np.sin((X + Y / 3) * 6.28 / period) for period in (5, 12, 30)},
+    **{f"chequers of {side}": 40 + 170 * ((X // side + Y // side) % 2) for side in (2, 8, 16, 32)},
+    "grid": 200 - 120 * ((X % 12 < 2) | (Y % 12 < 2)),
+    "rings": 128 + 60 * np.sin(np.hypot(X - 64, Y - 64) / 2),
+    **{f"{lines} lines of text at {size}": text(size, lines) for size, lines in ((10, 16), (16, 8), (24, 1))},
+}
+STILL_GOOD = {
+    "as it is": lambda palm: palm,
+    "dim": lambda palm: palm / 4,
+    "faint, as in infrared": lambda palm: 140 + (palm - palm.mean()) / 5,
+    "of high contrast": lambda palm: 170 + (palm - palm.mean()) * 3,
+    "noisy": lambda palm: palm + 8 * noise(0),
+    "soft": lambda palm: cv2.GaussianBlur(palm, (0, 0), 1.5),
+    "small": lambda palm: resize(palm, 0.5),
+    "oblong": lambda palm: palm[:96],
+    "in a black border": lambda palm: bordered(palm, 20),
+    "in a white border": lambda palm: bordered(palm, 12, 255),
+    "in a round mask": lambda palm: palm * (np.hypot(X - 63.5, Y - 63.5) < 64),
+    "turned, with black corners": lambda palm: np.asarray(Image.fromarray(palm).rotate(12)),
+}
+
+
+@pytest.mark.parametrize("name", NO_PALMS)
+def test_what_is_no_palm_is_refused(name):
+    data = save(as_bytes(NO_PALMS[name]))
+    assert {"no_palm_lines", "blurred"} & set(refusal(data, "roi").reasons)
+    assert refusal(data).code in ("poor_quality", "no_hand")
+
+
+@pytest.mark.parametrize("name", STILL_GOOD)
+def test_an_imperfect_roi_is_accepted_as_an_roi(name):
+    for identity in range(10):
+        pixels = as_bytes(STILL_GOOD[name](generate_palm(identity)))
+        assert accept(save(pixels)).kind == accept(save(pixels, "JPEG", quality=90)).kind == "roi"
+
+
+@pytest.mark.parametrize(
+    ("reason", "spoil"),
+    [
+        ("too_dark", lambda palm: palm / 30),
+        ("too_dark", lambda palm: palm * 0),
+        ("burnt_out", lambda palm: palm * 3.0),
+        ("blurred", lambda palm: cv2.GaussianBlur(palm, (0, 0), 6)),
+        ("too_small", lambda palm: resize(palm, 0.25)),
+        ("no_palm_lines", lambda palm: palm * 0 + 100),
+    ],
+)
+def test_each_fault_has_its_reason_and_inspect_only_reports_it(reason, spoil):
+    data = save(as_bytes(spoil(generate_palm(3))))
+    quality, error = inspect(data).quality, refusal(data)
+    assert error.code == "poor_quality" and reason in error.reasons
+    assert error.reasons == tuple(each.code for each in quality.reasons)
+    assert all(each.advice in error.detail for each in quality.reasons)
+    json.dumps(quality.measures, allow_nan=False)
+
+
+def test_texture_does_not_depend_on_gain():
+    small, everywhere = resize(generate_palm(0), 0.5) // 2, np.ones((64, 64), bool)
+    assert vars(measure(small, everywhere)) == pytest.approx(vars(measure(small * 2, everywhere)), rel=0.02)
+
+
+def test_contrast_is_the_amplitude_of_the_lines():
+    waves = as_bytes(128 + 40 * np.sin(X[:64, :64] * 2 * np.pi * 12 / 64))
+    assert measure(waves, np.ones((64, 64), bool)).contrast == pytest.approx(40 / 2**0.5 / 128, rel=0.02)
+
+
+def test_split_agrees_with_opencv():
+    for identity in range(10):
+        values = generate_palm(identity).ravel()
+        level, explained = split(values)
+        assert level == cv2.threshold(values, 0, 255, cv2.THRESH_OTSU)[0]
+        tones = np.where(values > level, values[values > level].mean(), values[values <= level].mean())
+        assert explained == pytest.approx(tones.var() / values.var())
+
+
+@pytest.mark.parametrize("name", ["tongji", "polyu-nir", "iitd", "polyu-loose"])
+def test_real_rois_are_accepted_as_rois(real_palms, name):
+    paths = sorted((real_palms / name).glob("*/*"))
+    assert {accept(path.read_bytes()).kind for path in paths[:: len(paths) // 700]} == {"roi"}
