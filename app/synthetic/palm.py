@@ -86,7 +86,9 @@ def _creases(random: Generator) -> Floats:
     _draw(canvas, principal, 190, 1)
     _draw(canvas, principal[:, : 2 * CURVE_POINTS // 3], 170, 2)
     strength = random.uniform(0.3, 0.5) / 255 * (1 + 0.25 * _clouds(random, 12, PATCH))
-    return _blur(canvas.astype(np.float32), 0.9) * strength
+    creases = _blur(canvas.astype(np.float32), 0.9)
+    creases *= strength
+    return creases
 
 
 def _wrinkles(random: Generator, count: int, length: float) -> Points:
