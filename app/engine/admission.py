@@ -24,9 +24,9 @@ class DuplicatePalmError(Exception):
 
 
 class PalmMismatchError(Exception):
-    """An image does not show the palm that it was sent for."""
+    """An image does not show the palm that it was sent for. With no `image`, none of them does."""
 
-    def __init__(self, image: int, detail: str) -> None:
+    def __init__(self, image: int | None, detail: str) -> None:
         super().__init__(detail)
         self.image, self.detail = image, detail
 
@@ -50,7 +50,7 @@ def admit(
         return None
     if score < least and not force:
         raise PalmMismatchError(
-            0,
+            None,
             "The images show none of this subject's palms. Check the subject id, "
             "or send new_palm=true if this is their other hand.",
         )

@@ -30,7 +30,7 @@ def test_images_join_the_right_palm(subject, palms, options, joins):
     [
         ("new", [21, 20, 20], 0),
         ("new", [20, 20, 21, 20], 2),
-        ("subject-1", [20, 20], 0),
+        ("subject-1", [20, 20], None),
         ("subject-1", [1, 20], 1),
         ("subject-0", [0, 0, 9], 2),
     ],
