@@ -1,7 +1,5 @@
 """Puts the service together."""
 
-import logging
-
 from fastapi import FastAPI
 
 from app.api.application import build_api
@@ -9,12 +7,10 @@ from app.services.service import Service
 from app.services.setup import open_database, settle_admin_key
 from app.settings import Settings
 
-log = logging.getLogger(__name__)
-
 
 def create_app(settings: Settings) -> FastAPI:
     """Migrate the database and build the application. The gallery loads once that starts."""
     database = open_database(settings)
     if key_file := settle_admin_key(database, settings):
-        log.warning("A new admin key is in %s", key_file)
+        print(f"The new admin key is in {key_file}", flush=True)
     return build_api(Service(database, settings))

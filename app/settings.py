@@ -28,6 +28,7 @@ class Settings(BaseSettings):
         default_factory=lambda fields: f"sqlite:///{fields['data_dir'] / 'palmid.db'}", repr=False
     )
     admin_key: SecretStr | None = None
+    shortlist: Literal["memory", "pgvector"] = "memory"
 
     fpir: float = Field(default=1e-4, ge=1e-9, le=0.01)
     fmr: float = Field(default=1e-5, ge=1e-9, le=0.01)

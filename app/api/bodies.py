@@ -4,6 +4,7 @@ Routes do not declare their bodies to FastAPI, which would read them before the 
 """
 
 import asyncio
+from codecs import BOM_UTF8
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from typing import Any, TypeVar
@@ -24,6 +25,13 @@ MEGABYTE = 1 << 20
 MAX_PARTS = 100
 MAX_JSON_VALUES = 50_000  # Parsed, a value takes many times its bytes. Metadata of full size has fewer.
 IMAGE_FIELDS = ("image", "images")
+# Also what keeps openapi-python-client working: it fails on two body types with no optional parameter.
+REQUEST_ID = {
+    "name": "X-Request-ID",
+    "in": "header",
+    "description": "Your own id for this request, for the logs and the audit log.",
+    "schema": {"type": "string"},
+}
 
 
 class Inbox:
@@ -81,7 +89,7 @@ def parse(form: type[Form], content_type: str, chunks: list[bytes]) -> Form:
         if media_type == "application/json" or not body:
             if len(body) > MAX_JSON_VALUES and sum(map(body.count, b",[{")) > MAX_JSON_VALUES:
                 raise RefusalError("body_too_large", f"The JSON has more than {MAX_JSON_VALUES} values.")
-            return form.model_validate_json(body or b"{}")
+            return form.model_validate_json(body.removeprefix(BOM_UTF8) or b"{}")
     except ValidationError as error:
         raise invalid(error.errors(include_input=False)) from None
     accepted = "multipart/form-data or application/json" if issubclass(form, Upload) else "application/json"
@@ -111,7 +119,8 @@ def _form_fields(body: bytes, boundary: str) -> dict[str, Any]:
 def _parts(body: bytes, boundary: str) -> list[tuple[str, bytes]]:
     parts: list[tuple[str, list[bytes]]] = []
     try:
-        with PushMultipartParser(boundary, max_segment_count=MAX_PARTS) as parser:
+        # Any bytes are valid Latin-1, so a file's name cannot be in the wrong encoding.
+        with PushMultipartParser(boundary, max_segment_count=MAX_PARTS, header_charset="latin-1") as parser:
             for event in parser.parse(body):
                 if isinstance(event, MultipartSegment):
                     parts.append((event.name or "", []))
@@ -130,7 +139,7 @@ def takes(form: type[BaseModel]) -> dict[str, Any]:
         properties = {name: _as_part(name, field) for name, field in schema["properties"].items()}
         multipart = schema | {"title": f"{form.__name__}Form", "properties": properties}
         content = {"multipart/form-data": {"schema": multipart}, **content}
-    return {"requestBody": {"required": "required" in schema, "content": content}}
+    return {"requestBody": {"required": "required" in schema, "content": content}, "parameters": [REQUEST_ID]}
 
 
 def _as_part(name: str, field: dict[str, Any]) -> dict[str, Any]:

@@ -11,6 +11,7 @@ from app.engine.gallery import MemoryGallery
 from app.engine.model import Model
 from app.engine.recognizer import Recognizer
 from app.services.access import ADMIN_NAME, Caller, digest
+from app.services.stored_gallery import StoredGallery
 from app.services.templates import to_samples
 from app.settings import Settings
 from app.storage import keys, models, samples, state
@@ -41,6 +42,7 @@ class Replica:
     def __init__(self, database: Database, settings: Settings) -> None:
         self._database = database
         self._policy = Policy(fpir=settings.fpir, fmr=settings.fmr)
+        self._in_memory = settings.shortlist == "memory"
         self._lock = threading.Lock()
         self._configured: dict[bytes, Caller] = {}
         if settings.admin_key:
@@ -58,7 +60,8 @@ class Replica:
             return self.last_seen
 
     def _blank(self) -> Snapshot:
-        return Snapshot(Recognizer(MemoryGallery(), policy=self._policy), self._configured)
+        gallery = MemoryGallery() if self._in_memory else StoredGallery(self._database)
+        return Snapshot(Recognizer(gallery, policy=self._policy), self._configured)
 
     def _catch_up(self, connection: Connection) -> None:
         target = state.read(connection)
@@ -71,7 +74,8 @@ class Replica:
         if target.model_version != snapshot.model_version:
             snapshot = _with_model(snapshot, connection, target)
         if target.gallery_revision > snapshot.revision:
-            for recognizer in _changes(snapshot, connection):
+            changes = _changes(snapshot, connection) if self._in_memory else [snapshot.recognizer.changed()]
+            for recognizer in changes:
                 # Views share a store, so if the connection drops now, the next try must start from this one.
                 self.last_seen = snapshot = replace(snapshot, recognizer=recognizer)
         self.last_seen = replace(snapshot, revision=target.revision, subjects=target.subjects)

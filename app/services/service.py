@@ -10,7 +10,7 @@ from datetime import UTC, datetime
 import cv2
 from threadpoolctl import threadpool_limits
 
-from app.engine.recognizer import warm_up
+from app.engine import capture, recognizer
 from app.services.access import Caller
 from app.services.audit import AuditBuffer
 from app.services.errors import RefusalError
@@ -63,7 +63,8 @@ class Service:
                 models.discard(connection, version)
 
     def _load(self) -> None:
-        warm_up()
+        capture.warm_up()
+        recognizer.warm_up()
         # Requests run side by side, so a library's own threads would only get in their way.
         threadpool_limits(1)
         cv2.setNumThreads(1)

@@ -4,6 +4,7 @@ import os
 from datetime import UTC, datetime
 from pathlib import Path
 
+from app.services import stored_gallery
 from app.services.access import ADMIN_NAME, OPERATOR_NAME, digest, generate_key
 from app.settings import Settings
 from app.storage import audit, keys
@@ -15,6 +16,8 @@ from app.storage.records import Action, Event
 def open_database(settings: Settings) -> Database:
     database = Database(settings.database_url)
     migrate(database)
+    if settings.shortlist == "pgvector":
+        stored_gallery.prepare(database)
     return database
 
 

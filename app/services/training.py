@@ -3,6 +3,7 @@
 from app.engine.subspace.recipe import Recipe
 from app.services.errors import RefusalError, not_found
 from app.services.service import Context
+from app.services.stored_gallery import NO_PIXELS
 from app.storage import jobs
 from app.storage.records import Job
 
@@ -11,6 +12,8 @@ MAX_UNFINISHED = 20
 
 def request(context: Context, recipe: Recipe) -> Job:
     """Queue a job. A job reads the gallery when it starts, so an equal one still waiting will do."""
+    if recipe.features == "pixels" and context.service.settings.shortlist == "pgvector":
+        raise RefusalError("invalid_request", f"features: {NO_PIXELS}")
     wanted = recipe.model_dump(exclude_none=True)
     with context.database.write() as connection:
         unfinished = jobs.unfinished(connection)

@@ -45,6 +45,15 @@ def of_palms(connection: Connection, palm_ids: Sequence[int]) -> Iterator[Templa
             yield TemplateRow(*row)
 
 
+def with_ids(connection: Connection, sample_ids: Sequence[int]) -> list[TemplateRow]:
+    return [TemplateRow(*row) for row in connection.execute(_TEMPLATES.where(samples.c.id.in_(sample_ids)))]
+
+
+def of_subject(connection: Connection, subject_id: str) -> list[TemplateRow]:
+    statement = _TEMPLATES.where(palms.c.subject_id == subject_id).order_by(samples.c.id)
+    return [TemplateRow(*row) for row in connection.execute(statement)]
+
+
 def of_other_versions(connection: Connection, version: int, limit: int) -> Sequence[int]:
     other = (samples.c.template_version < version) | (samples.c.template_version > version)  # != would scan.
     return connection.scalars(select(samples.c.id).where(other).limit(limit)).all()

@@ -87,7 +87,12 @@ def test_bad_bodies_are_explained_and_never_echoed(site):
         assert fault(reply) == expected, body[:60]
         assert len(reply.content) < 400
     nameless = PART % (b"image", image) + PART % (b"kind", b"") + b"--b--"
-    assert site.client.post("/identify", content=nameless, headers={"Content-Type": FORM}).status_code == 200
+    for media_type, body in (
+        (FORM, nameless),
+        (FORM, PART % (b'image"; filename="caf\xe9.txt', image) + b"--b--"),
+        ("Application/JSON; charset=utf-8", b'\xef\xbb\xbf{"image": "%s"}' % text),
+    ):
+        assert site.client.post("/identify", content=body, headers={"Content-Type": media_type}).is_success
 
 
 def test_the_docs_and_the_console_need_no_key_and_no_other_host(site):
