@@ -1,0 +1,50 @@
+"""Clients that keep a server busy while something goes wrong."""
+
+import os
+import threading
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from functools import cache
+
+from tests.live import palm_png
+
+# PALMID_TEST_SOAK=1 gives 100 kills, and 20,000 requests with 20 retrainings. That takes some ten minutes.
+SOAK = bool(os.environ.get("PALMID_TEST_SOAK"))
+
+
+@cache
+def probe(identity):
+    return {"image": palm_png(identity, 5)}
+
+
+def identify(server, identity):
+    return server.client.post("/identify", files=probe(identity))
+
+
+def who(server, identity):
+    return identify(server, identity).raise_for_status().json()["subject_id"]
+
+
+def offer(server, identity):
+    """Enrol two shots of a generated palm, under its number."""
+    images = [("images", palm_png(identity, shot)) for shot in range(2)]
+    return server.client.post("/enroll", data={"subject_id": str(identity)}, files=images)
+
+
+@contextmanager
+def repeating(*steps):
+    """Repeat each step in a thread of its own until the block ends. A step's failure is raised then."""
+    done = threading.Event()
+
+    def repeat(step):
+        while not done.is_set():
+            step()
+
+    with ThreadPoolExecutor(len(steps)) as pool:
+        threads = [pool.submit(repeat, step) for step in steps]
+        try:
+            yield lambda: not any(thread.done() for thread in threads)
+        finally:
+            done.set()
+    for thread in threads:
+        thread.result()

@@ -1,0 +1,3 @@
+from tests.service.conftest import database_url, postgres, start
+
+__all__ = ["database_url", "postgres", "start"]
