@@ -79,6 +79,20 @@ def test_every_lossy_file_gives_nearly_the_same_pixels(name):
     assert np.abs(resize(capture.roi, 128 / len(capture.roi)) - PALM.astype(float)).mean() < 2
 
 
+def with_tag(tiff, tag, old, new):
+    return tiff.replace(struct.pack("<HHIH", tag, 3, 1, old), struct.pack("<HHIH", tag, 3, 1, new))
+
+
+def test_a_deep_tiff_that_counts_down_from_white():
+    data = with_tag(save(~deepened(16), "TIFF"), Tag.PhotometricInterpretation, 1, 0)
+    np.testing.assert_array_equal(accept(data).roi, PALM)
+
+
+def test_a_deep_tiff_in_planes_is_refused_rather_than_misread():
+    data = with_tag(LOSSLESS["TIFF 16 bits, RGB"], Tag.PlanarConfiguration, 1, 2)
+    assert refusal(data).code == "unsupported_format"
+
+
 def test_run_length_coded_bmp():
     rows = b"".join(np.column_stack([np.ones_like(row), row]).tobytes() + b"\0\0" for row in PALM[::-1])
     header = bytearray(save(IMAGE, "BMP")[: 54 + 1024])

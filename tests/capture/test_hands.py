@@ -48,6 +48,7 @@ SCENES = {
     "without fingertips or wrist": lambda hand: hand[140:400],
     "in a square frame": lambda hand: hand[:, 80:560],
     "in uneven light": lambda hand: as_bytes(hand * np.exp((X - 320) / 400 - (Y / 700) ** 2)),
+    "in haze": lambda hand: as_bytes(hand * 0.3 + 110),
     "among pegs": with_pegs,
     "with a bright sleeve": lambda hand: np.where(Y > 410, np.uint8(240), hand),
     "on white": lambda hand: against(hand, 245),

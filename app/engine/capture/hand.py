@@ -15,6 +15,7 @@ from app.engine.capture.views import View, halve, views
 
 SEARCH_SIDE = 700  # Larger pictures are halved for the search. The ROI is cut from the whole resolution.
 SEARCH_RADIUS = 32  # Pixels in a palm's radius at which a step along a ray is one pixel.
+FINALISTS = 4
 USUAL_RADIUS = 0.2  # Of the picture's longer side.
 
 ROI_PIXELS = 128
@@ -52,9 +53,9 @@ def find_hand(pixels: Grey, dehaze: bool = True) -> Hand | None:
     sightings = [(hand, view) for view in views(pixels, dehaze) for hand in _sight(view)]
     if not sightings:
         return None
-    first, view = max(sightings, key=lambda sighting: sighting[0].score)
-    second = _look_again(first, view)
-    return Hand(scale * second.left, scale * second.right, first.score)
+    sightings.sort(key=lambda sighting: -sighting[0].score)
+    hand = max((_look_again(*sighting) for sighting in sightings[:FINALISTS]), key=lambda hand: hand.score)
+    return Hand(scale * hand.left, scale * hand.right, hand.score)
 
 
 def cut_roi(grey: Grey, hand: Hand) -> Grey:
@@ -71,19 +72,19 @@ def cut_roi(grey: Grey, hand: Hand) -> Grey:
 def _sight(view: View) -> Iterator[Hand]:
     scale = 2 ** (len(view.pyramid) - 1)
     for disc in find_discs(view.pyramid[-1], view.photographed):
-        # A patch of background between the fingertips can look much like a palm between its valleys.
-        prior = 2 * log(0.2 + view.stands_out(disc.centre))
-        for hand in _look(view, scale * disc.centre, scale * disc.radius):
-            yield replace(hand, score=hand.score + prior)
+        yield from _look(view, scale * disc.centre, scale * disc.radius)
 
 
 def _look(view: View, centre: complex, radius: float) -> Iterator[Hand]:
     """Yield the likeliest hand round a disc, for each reading of its valleys."""
     level = min(max(int(log2(radius / SEARCH_RADIUS)), 0), len(view.pyramid) - 1)
     around = survey(view.pyramid[level], centre / 2**level, radius / 2**level)
-    # A palm has a clear outline and no gaps within it, and is more often large in the frame than small.
-    size = radius / max(view.pyramid[0].shape) / USUAL_RADIUS
-    prior = 2 * log(around.outline + 1e-3) - 10 * around.clutter + log(size)
+    prior = (
+        2 * log(np.clip(around.outline, 1e-3, 0.7))  # A palm has a clear outline,
+        - 10 * around.clutter  # has no gaps within it,
+        + 2 * log(0.2 + view.stands_out(centre))  # is unlike the edge of the picture,
+        + log(radius / max(view.pyramid[0].shape) / USUAL_RADIUS)  # and is more often large than small.
+    )
     for rank, valleys in enumerate(around.readings):
         if len(valleys) >= 3:
             score, *outer = likeliest_three(valleys)
@@ -92,9 +93,12 @@ def _look(view: View, centre: complex, radius: float) -> Iterator[Hand]:
 
 
 def _look_again(hand: Hand, view: View) -> Hand:
-    """Measure from a point that the valleys fix, since the disc moves with the thumb and the frame."""
+    """Measure from a point that the valleys fix, since the disc moves with the thumb and the frame.
+
+    Both looks count towards the score, and a hand that the second cannot find loses some.
+    """
     span = abs(hand.right - hand.left)
     for again in _look(view, hand.point(0, 0.9), 0.8 * span):
         if max(abs(again.left - hand.left), abs(again.right - hand.right)) < 0.35 * span:  # The same gaps.
-            return again
-    return hand
+            return replace(again, score=(hand.score + again.score) / 2)
+    return replace(hand, score=hand.score - 1)

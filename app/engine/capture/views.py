@@ -21,8 +21,9 @@ class View:
 
     def stands_out(self, point: complex) -> float:
         """The share of the rim that is clearly darker than a point: most of it, for a palm."""
-        thumbnail = self.pyramid[-1]
-        darker = thumbnail[self.rim] < 0.75 * thumbnail[int(point.imag), int(point.real)]
+        thumbnail, point = self.pyramid[-1], point / 2 ** (len(self.pyramid) - 1)
+        shade = cv2.getRectSubPix(thumbnail, (3, 3), (point.real, point.imag)).mean()
+        darker = thumbnail[self.rim] < 0.75 * shade
         return int(np.count_nonzero(darker)) / max(darker.size, 1)
 
 
