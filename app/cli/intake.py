@@ -13,9 +13,7 @@ from app.cli.client import Client, Exit, Failure, Json
 BATCH = 20  # The most images that a request takes.
 MISMATCH, DUPLICATE, FULL = "palm_mismatch", "duplicate_palm", "palm_full"
 
-ANOTHER_PALM = (
-    "It shows another palm than the subject's. If it is their other hand, move it to left/ or right/."
-)
+ANOTHER_PALM = "It does not match the subject's palm. If it is their other hand, move it to left/ or right/."
 NO_MAIN_PALM = "The folder's images show different palms, and none of them stands out as the subject's."
 
 
