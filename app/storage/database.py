@@ -9,16 +9,16 @@ from typing import Any
 
 from sqlalchemy import URL, Connection, Engine, create_engine, event, make_url
 from sqlalchemy.exc import ArgumentError, DBAPIError, IntegrityError
-
-from app.storage.tables import SQLITE_PAGE_BYTES
+from sqlalchemy.pool import ConnectionPoolEntry
 
 __all__ = ["Connection", "Database", "SetupError", "StorageError"]
 
 LOCK_SECONDS = 10
 WRITE_LOCK = int.from_bytes(b"palmid")  # Any number would do that no other program on the database uses.
 
-SQLITE_PRAGMAS = f"""
-    PRAGMA page_size = {SQLITE_PAGE_BYTES};
+# Pages are small because each `tables.spacer` fills one.
+SQLITE_PRAGMAS = """
+    PRAGMA page_size = 1024;
     PRAGMA journal_mode = WAL;
     PRAGMA wal_autocheckpoint = 4000;
     PRAGMA synchronous = FULL;
@@ -150,8 +150,17 @@ def _sqlite(url: URL, file: Path) -> Engine:
     except OSError as error:
         raise SetupError(f"Cannot write the database {file}: {error.strerror}.") from error
     engine = _engine(url, connect_args={"timeout": LOCK_SECONDS})
-    event.listen(engine, "connect", lambda connection, _: connection.executescript(SQLITE_PRAGMAS))
+    event.listen(engine, "connect", _configure_sqlite)
     return engine
+
+
+def _configure_sqlite(connection: sqlite3.Connection, entry: ConnectionPoolEntry) -> None:
+    try:
+        connection.executescript(SQLITE_PRAGMAS)
+    except sqlite3.OperationalError:
+        # Of processes that switch a new file to WAL together, SQLite refuses all but one without waiting.
+        connection.executescript(f"BEGIN IMMEDIATE; COMMIT; {SQLITE_PRAGMAS}")
+    (entry.info["sqlite_page_bytes"],) = connection.execute("PRAGMA page_size").fetchone()
 
 
 def _postgres(url: URL) -> Engine:

@@ -21,8 +21,6 @@ from sqlalchemy import (
 )
 from sqlalchemy.engine.default import DefaultExecutionContext
 
-SQLITE_PAGE_BYTES = 1024  # Small, because each `spacer` fills one.
-
 
 class Moment(TypeDecorator[datetime]):
     """A time in UTC, which SQLite would hand back without its zone."""
@@ -47,8 +45,8 @@ def spacer() -> Column[bytes]:
     return Column("spacer", LargeBinary, default=_page_of_zeros)
 
 
-def _page_of_zeros(context: DefaultExecutionContext) -> bytes | None:
-    return bytes(SQLITE_PAGE_BYTES) if context.dialect.name == "sqlite" else None
+def _page_of_zeros(context: DefaultExecutionContext) -> bytes:
+    return bytes(context.root_connection.info.get("sqlite_page_bytes", 0))
 
 
 # SQLite numbers only INTEGER keys, and reuses their numbers unless a table asks for AUTOINCREMENT.

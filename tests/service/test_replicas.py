@@ -1,6 +1,9 @@
 import signal
+import sqlite3
 import subprocess
+import threading
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 
 import psutil
 import pytest
@@ -11,7 +14,7 @@ from sqlalchemy import event, make_url
 from app.services.setup import open_database
 from app.settings import Settings
 from app.storage import samples
-from app.storage.database import SetupError, StorageError
+from app.storage.database import Database, SetupError, StorageError
 from app.storage.tables import schema
 from tests.live import PALMID, environment, palm_png, serve
 from tests.service.replicas import eventually, fault, shots, sqlite_only
@@ -155,3 +158,13 @@ def test_kill_loses_no_enrolment_and_a_clean_stop_no_audit_entry(start, tmp_path
         server.process.send_signal(signal.SIGTERM)
         assert server.process.wait() == 0
     assert len(start().get("/audit", action="identify")["items"]) == 1
+
+
+def test_a_new_sqlite_file_opens_while_another_process_is_setting_it_up(tmp_path):
+    with closing(sqlite3.connect(tmp_path / "gallery.db", check_same_thread=False)) as other:
+        other.execute("BEGIN IMMEDIATE")
+        threading.Timer(0.2, other.rollback).start()
+        database = Database(f"sqlite:///{tmp_path}/gallery.db")
+        with database.connect() as connection:
+            assert connection.exec_driver_sql("PRAGMA journal_mode").scalar() == "wal"
+    database.close()

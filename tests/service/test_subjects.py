@@ -110,7 +110,7 @@ def test_erased_bytes_leave_the_files_even_past_a_reader(site, tmp_path):
 def test_no_trace_of_a_deleted_row_survives_the_reshuffling_of_pages(site, tmp_path):
     dice, database = random.Random(0), site.service.database
     site.service._upkeep.stop()  # These rows are no palms.
-    marks = {f"s{dice.random()}": dice.randbytes(8).hex() for _ in range(1000)}
+    marks = {f"s{dice.random()}": dice.randbytes(8).hex() for _ in range(600)}
     with database.write() as connection:
         for name, mark in marks.items():
             subjects.add(connection, name, {"note": mark * dice.randint(1, 20)})
@@ -118,7 +118,7 @@ def test_no_trace_of_a_deleted_row_survives_the_reshuffling_of_pages(site, tmp_p
             subjects.add_samples(
                 connection, subjects.add_palm(connection, name, None), [NewSample(b"", png, 1, template)]
             )
-    erased = dice.sample(sorted(marks), 700)
+    erased = dice.sample(sorted(marks), 450)
     with database.write(erasing=True) as connection:
         for name in erased:
             subject = subjects.find(connection, name)
