@@ -126,6 +126,8 @@ def respond(scope: Scope, refusal: RefusalError, headers: Mapping[str, str] | No
     response = Response(problem.model_dump_json(exclude_none=True), problem.status, headers, MEDIA_TYPE)
     if problem.status in (429, 503):
         response.headers["Retry-After"] = str(math.ceil(refusal.retry_after or 1))
+    if problem.status == HTTPStatus.REQUEST_TIMEOUT:
+        response.headers["Connection"] = "close"
     if problem.status == HTTPStatus.UNAUTHORIZED:
         response.headers["WWW-Authenticate"] = "Bearer"
     return response

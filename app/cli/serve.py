@@ -24,12 +24,14 @@ def serve(
     with _running() as settings:
         import uvicorn
 
+        from app.api.connections import impatient_http
         from app.main import create_app
 
         uvicorn.run(
             create_app(settings),
             host=host,
             port=port,
+            http=impatient_http(settings.transfer_timeout_seconds),
             ws="none",
             log_config=None,
             access_log=False,
