@@ -19,8 +19,11 @@ def postgres():
     engine.dispose()
 
 
-@pytest.fixture(params=["sqlite", "postgres"])
-def database_url(request, tmp_path):
+@pytest.fixture(params=["sqlite", "postgres", "pgvector"])
+def database_url(request, tmp_path, monkeypatch):
+    if request.param == "pgvector":
+        monkeypatch.setenv("PALMID_SHORTLIST", "pgvector")
+        monkeypatch.setattr("app.services.stored_gallery.FULL_SCAN", 0)  # Use the index, however small.
     if request.param == "sqlite":
         yield f"sqlite:///{tmp_path}/gallery.db"
         return
