@@ -167,4 +167,4 @@ def _postgres(url: URL) -> Engine:
     try:
         return _engine(url.set(query={**POSTGRES_OPTIONS, **url.query}))
     except ImportError as error:
-        raise SetupError("PostgreSQL needs its driver: install palmid[postgres].") from error
+        raise SetupError("PostgreSQL needs its driver: install palmid with its extra 'postgres'.") from error
