@@ -12,9 +12,9 @@ from app.storage.records import Subject
 def page(context: Context, query: str, after: str | None, limit: int) -> tuple[list[Subject], int]:
     """Some of the subjects whose id contains `query`, and the number of all that do."""
     with context.database.read() as connection:
-        return subjects.page(connection, after=after, limit=limit, query=query), subjects.count(
-            connection, query
-        )
+        found = subjects.page(connection, after=after, limit=limit, query=query)
+        complete = not after and len(found) < limit  # Counting would read every id a second time.
+        return found, len(found) if complete else subjects.count(connection, query)
 
 
 def read(context: Context, subject_id: str) -> Subject:
