@@ -3,6 +3,7 @@
 import logging
 import threading
 from collections.abc import Iterator, Mapping
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from datetime import datetime
 
@@ -72,7 +73,9 @@ class Replica:
             callers = {digest: Caller(key.name, tuple(key.scopes)) for digest, key in stored}
             snapshot = replace(snapshot, callers=callers | self._configured)
         if target.model_version != snapshot.model_version:
-            snapshot = _with_model(snapshot, connection, target)
+            # On a thread of its own, or malloc would keep this peak for each request's thread in turn.
+            with ThreadPoolExecutor(1) as loader:
+                snapshot = loader.submit(_with_model, snapshot, connection, target).result()
         if target.gallery_revision > snapshot.revision:
             changes = _changes(snapshot, connection) if self._in_memory else [snapshot.recognizer.changed()]
             for recognizer in changes:

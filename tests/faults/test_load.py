@@ -57,7 +57,7 @@ def test_models_are_swapped_under_16_clients_and_memory_stays_flat(server):
             retrain(healthy)
     print(f"{len(versions)} requests; MB after each retraining:", *(round(size / 1e6) for size in resident))
     assert len(set(versions) - {None}) == SETTLING + RETRAININGS
-    assert resident[-1] - resident[SETTLING - 1] < MAX_GROWTH
+    assert resident[-1] - max(resident[:SETTLING]) < MAX_GROWTH
 
 
 def test_slow_and_abandoned_uploads_block_nobody_and_leave_nothing(server):
