@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Sequence
 
-from app.engine.decision import threshold
+from app.engine.decision import Policy, threshold
 from app.engine.gallery import Sample
 from app.engine.probe import Probe
 from app.engine.recognizer import Recognizer
@@ -38,7 +38,8 @@ def admit(
     own = recognizer.gallery.of_subject(subject_id)
     closest = [compare(probe, own, recognizer.calibration.usable).by_subject() for probe in probes if own]
     scores = [by_subject[subject_id] for by_subject in closest]
-    least = threshold(len(own) * len(probes), recognizer.policy.fmr, recognizer.calibration.spread)
+    rate = min(recognizer.policy.fmr, Policy().fmr)  # A site's lenient doors must not merge people.
+    least = threshold(len(own) * len(probes), rate, recognizer.calibration.spread)
     known = [sample.palm_id if score >= least else None for sample, score in scores] or [None] * len(probes)
     if not force:
         _require_one_palm(recognizer, probes, known)
@@ -81,7 +82,8 @@ def _require_one_palm(recognizer: Recognizer, probes: Sequence[Probe], known: Se
 
 def _refuse_duplicates(recognizer: Recognizer, subject_id: str, probes: Sequence[Probe]) -> None:
     gallery, calibration = recognizer.gallery, recognizer.calibration
-    least = threshold(len(gallery), recognizer.policy.fpir, calibration.spread)
+    rate = max(recognizer.policy.fpir, Policy().fpir)  # Nor must its strict ones let duplicates in.
+    least = threshold(len(gallery), rate, calibration.spread)
     for index, probe in enumerate(probes):
         effort = THOROUGH if index < SEARCHED_THOROUGHLY else QUICK
         found = search(gallery, probe, effort, calibration.usable, besides=subject_id)

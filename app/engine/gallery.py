@@ -60,7 +60,6 @@ class MemoryGallery:
     """
 
     def __init__(self) -> None:
-        self.palms = 0
         self._rows = 0
         self._samples: list[Sample | None] = []
         self._row_of: dict[int, int] = {}
@@ -108,7 +107,6 @@ class MemoryGallery:
         put_keys(self._blocks, rows, unpack([sample.template for sample in samples])["key"])
         self._live[rows] = True
         for sample in samples:
-            self.palms += self._is_alone(sample)
             self._samples.append(sample)
             self._row_of[sample.id] = self._rows
             others = self._rows_of_subject.get(sample.subject_id, ())
@@ -123,7 +121,3 @@ class MemoryGallery:
             self._rows_of_subject[sample.subject_id] = others
         else:
             del self._rows_of_subject[sample.subject_id]
-        self.palms -= self._is_alone(sample)
-
-    def _is_alone(self, sample: Sample) -> bool:
-        return all(other.palm_id != sample.palm_id for other in self.of_subject(sample.subject_id))

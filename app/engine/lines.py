@@ -24,6 +24,7 @@ class Lines:
     broad: Floats  # (32, 32, 4): creases and veins, by orientation
     energy: Floats  # (32, 32, 6): each orientation's share of the wrinkles nearby
     skin: Floats  # (64, 64): 1 or 0
+    contrast: Floats  # (64, 64): the mean square of the fine detail nearby, before levelling
 
 
 def gabor_bank(orientations: int, sigma: float, wavelength: float) -> Floats:
@@ -48,12 +49,13 @@ def find_lines(roi: Grey) -> Lines:
     light = np.log1p(shrink(roi.astype(np.float32), SIDE))
     # Broad shapes are what two people's palms share, and one person's two hands most of all.
     # Keeping only the finest detail here is what sets strangers' scores so far below a palm's own.
-    fine = apply_bank(_detail(light, skin, finer_than=1.0, contrast_over=1.5), FINE_BANK)
-    broad = apply_bank(shrink(_detail(light, skin, finer_than=2.0, contrast_over=3.0), SIDE // 2), BROAD_BANK)
+    wrinkles, contrast = _detail(light, skin, finer_than=1.0, contrast_over=1.5)
+    creases, _ = _detail(light, skin, finer_than=2.0, contrast_over=3.0)
+    fine, broad = apply_bank(wrinkles, FINE_BANK), apply_bank(shrink(creases, SIDE // 2), BROAD_BANK)
     fine *= skin[:, :, None]
     energy = blur(shrink(np.abs(fine), SIDE // 2), 1.25) + np.float32(1e-4)
     energy /= (energy @ np.ones(ORIENTATIONS, np.float32))[:, :, None]
-    return Lines(fine, broad, energy, skin)
+    return Lines(fine, broad, energy, skin, contrast)
 
 
 def resize_roi(roi: Grey, side: int) -> Grey:
@@ -70,11 +72,15 @@ def blur(image: Floats, sigma: float) -> Floats:
     return cast(Floats, cv2.GaussianBlur(image, (width, width), sigma))
 
 
-def _detail(light: Floats, skin: Floats, finer_than: float, contrast_over: float) -> Floats:
-    """High-pass the skin alone, so that the edge of padding is no line, and level its contrast."""
+def _detail(light: Floats, skin: Floats, finer_than: float, contrast_over: float) -> tuple[Floats, Floats]:
+    """High-pass the skin alone, so that the edge of padding is no line, and level its contrast.
+
+    Return that, and the contrast that it had.
+    """
     tiny = np.float32(1e-9)
     detail = (light - blur(light * skin, finer_than) / (blur(skin, finer_than) + tiny)) * skin
-    return cast(Floats, detail / np.sqrt(blur(detail * detail, contrast_over) + tiny))
+    contrast = blur(detail * detail, contrast_over)
+    return cast(Floats, detail / np.sqrt(contrast + tiny)), contrast
 
 
 def apply_bank(image: Floats, bank: Floats) -> Floats:

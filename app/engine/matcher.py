@@ -1,5 +1,6 @@
 """Read a probe through a warp: to score it against enrolled line codes, and to let the subspaces vote."""
 
+from dataclasses import replace
 from typing import cast
 
 import cv2
@@ -13,17 +14,18 @@ from app.engine.lines import MAP_SIDE, ORIENTATIONS, ROI_SIDE, SIDE, Lines, resi
 from app.engine.poses import Points, grid
 
 CODE_BITS = BLOCKS * 64 * ORIENTATIONS
+QUIET = 0.25  # The share of the skin, lowest in contrast, that no mark on the glass is taken to cover.
 
 
 class _Lattice:
     """Points of an enrolled sample, ready to be warped."""
 
     def __init__(self, points: Points) -> None:
-        self._points, self._terms = points.T.astype(np.float32, order="C"), monomials(points).T.copy()
+        self._points, self.terms = points.T.astype(np.float32, order="C"), monomials(points).T.copy()
 
     def warped(self, warps: Floats) -> Floats:
         """Return (warps, 2, points): their x and y in the probe."""
-        return cast(Floats, self._points + warps.mT @ self._terms)
+        return cast(Floats, self._points + warps.mT @ self.terms)
 
 
 _CODE = _Lattice((grid(SIDE // BLOCK, 0, BLOCK)[:, None] + grid(8, 0, 2)).reshape(-1, 2))
@@ -38,6 +40,19 @@ def score(lines: Lines, codes: Words, warps: Floats) -> Floats:
     """
     turns = (warps[:, 1, 1] - warps[:, 2, 0]) * np.float32(ORIENTATIONS / np.pi / SIDE)
     return _correlate(lines.fine, codes, _CODE.warped(warps), turns)
+
+
+def quiet_score(lines: Lines, codes: Words, warps: Floats) -> Floats:
+    """Return the score that the faintest parts of the probe give alone, on the scale of the whole."""
+    contrasts = np.sort(lines.contrast[lines.skin > 0])
+    quiet = lines.contrast <= contrasts[int(QUIET * len(contrasts))]
+    return score(replace(lines, fine=lines.fine * quiet[:, :, None]), codes, warps) / np.float32(QUIET**0.5)
+
+
+def share_at_rest(warps: Floats) -> Floats:
+    """Return the share of the frame that each warp moves by less than about a pixel."""
+    shifts = warps.mT @ _MAP.terms
+    return cast(Floats, np.clip(1.5 - np.hypot(shifts[:, 0], shifts[:, 1]), 0, 1).mean(axis=1))
 
 
 def warp_line_maps(lines: Lines, warps: Floats) -> Floats:

@@ -18,8 +18,6 @@ from app.engine.subspace.poll import Poll
 from app.engine.subspace.recipe import Recipe
 from app.engine.template import LAYOUT, feature_matrices
 
-RIVALS = 5  # The subjects whose scores the paper's mode checks, however few are asked for.
-
 
 @dataclass(frozen=True)
 class Recognizer:
@@ -50,16 +48,14 @@ class Recognizer:
         least = threshold(len(self.gallery), self.policy.fpir, self.calibration.spread)
         if self._poll:
             return self._identify_as_published(probe, top_k, least, self._poll)
-        found = search(self.gallery, probe, QUICK.listing(top_k), self.calibration.usable)
-        if found.best < NARROW * least:
-            found = search(self.gallery, probe, THOROUGH.listing(top_k), self.calibration.usable)
+        found = self._search(probe, top_k, least)
         vote = self._vote(probe, found)
         votes = vote.counts()
         candidates = [
             Candidate(subject, sample.hand, score, votes.get(subject, 0))
             for subject, (sample, score) in found.by_subject().items()
         ]
-        named = _confirmed(candidates, least)
+        named = _confirmed(candidates, found, least)
         if votes and found.best < NARROW * least and named != next(iter(votes)):
             named = None
         return Identification(named, least, candidates[:top_k], vote)
@@ -73,6 +69,12 @@ class Recognizer:
     def compare(self, probe: Probe, samples: Sequence[Sample]) -> float:
         """Return the probe's best score on any of the samples."""
         return compare(probe, samples, self.calibration.usable).best
+
+    def _search(self, probe: Probe, top_k: int, least: float) -> Comparisons:
+        found = search(self.gallery, probe, QUICK.listing(top_k), self.calibration.usable)
+        if found.best < NARROW * least or found.first_look < least:
+            found = search(self.gallery, probe, THOROUGH.listing(top_k), self.calibration.usable)
+        return found
 
     def _vote(self, probe: Probe, found: Comparisons) -> Vote:
         """Let each subspace choose among the shortlist, with the probe aligned to each sample."""
@@ -91,7 +93,7 @@ class Recognizer:
         owners = {sample.id: sample.subject_id for sample in self.gallery.get(np.unique(ids).tolist())}
         alive = np.isin(ids, list(owners))  # A sample deleted during this search loses its votes.
         vote = Vote([owners[sample_id] for sample_id in ids[alive].tolist()], distances[alive], len(poll))
-        leaders = list(vote.counts().items())[: max(top_k, RIVALS)]
+        leaders = list(vote.counts().items())[:top_k]
         samples = [sample for subject, _ in leaders for sample in self.gallery.of_subject(subject)]
         scored = compare(probe, samples, self.calibration.usable).by_subject()
         candidates = [
@@ -99,12 +101,17 @@ class Recognizer:
             for subject, votes in leaders
             if subject in scored
         ]
-        return Identification(_confirmed(candidates[:RIVALS], least), least, candidates[:top_k], vote)
+        rivals = self._search(probe, top_k, least)
+        return Identification(_confirmed(candidates, rivals, least), least, candidates, vote)
 
 
-def _confirmed(candidates: Sequence[Candidate], least: float) -> str | None:
-    scores = [candidate.score for candidate in candidates]
-    return candidates[0].subject_id if scores and stands_out(scores[0], scores[1:], least) else None
+def _confirmed(candidates: Sequence[Candidate], found: Comparisons, least: float) -> str | None:
+    """Name the first candidate if their score stands out from those of the other subjects found."""
+    if not candidates:
+        return None
+    first = candidates[0]
+    rivals = [score for subject, (_, score) in found.by_subject().items() if subject != first.subject_id]
+    return first.subject_id if stands_out(first.score, rivals, least) else None
 
 
 def _extended(poll: Poll, added: Sequence[Sample], removed: Sequence[int] = ()) -> Poll:

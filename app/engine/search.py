@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from itertools import islice
 
 import numpy as np
 
@@ -12,7 +13,7 @@ from app.engine.codes import BLOCKS, SKIN, code_table
 from app.engine.gallery import Gallery, Sample
 from app.engine.keys import KEY_WORDS, rank_keys
 from app.engine.lines import find_lines
-from app.engine.matcher import score, warp_roi
+from app.engine.matcher import quiet_score, score, share_at_rest, warp_roi
 from app.engine.poses import POSES
 from app.engine.probe import Probe
 from app.engine.template import unpack
@@ -33,6 +34,9 @@ class Effort:
 QUICK = Effort(poses=128, shortlist=16, per_palm=2, exhaustive=False)  # Finds a palm placed with care.
 THOROUGH = Effort(poses=len(POSES), shortlist=32, per_palm=4, exhaustive=True)
 BEYOND_DOUBT = 0.35  # A lower best score gets a second look.
+ABOVE_CHANCE = 0.15  # Under every threshold, and over nearly every stranger's score.
+AT_REST = 0.25  # With this share of the frame unmoved, agreement may be the device's and not the palm's.
+QUIET_ALLOWANCE = 1.2  # Faint skin is noisier, so it agrees a little less than the whole.
 SPARE = 4  # Samples fetched for each place in the shortlist, since `per_palm` passes over some.
 
 
@@ -51,6 +55,7 @@ class Comparisons:
     samples: Sequence[Sample]
     scores: Floats  # (samples,)
     warps: Floats  # (samples, 6, 2)
+    first_look: float = 0.0  # The best score before any second look.
 
     @property
     def best(self) -> float:
@@ -92,13 +97,28 @@ def compare(
     rows, poses = rank_keys(probe.queries(effort.poses).within(usable.key), records["key"], len(samples))
     warps = align(probe.table, codes, poses[rows.argsort()])
     scores = score(probe.lines, codes, warps)
-    if scores[best := scores.argmax()] < BEYOND_DOUBT:
-        scores[best] = max(scores[best], _second_look(probe.roi, codes[best], warps[best]))
-    return Comparisons(samples, scores, warps)
+    first_look = float(scores.max())
+    for index in _leaders(samples, scores):
+        if scores[index] < BEYOND_DOUBT:
+            again, correction = _second_look(probe.roi, codes[index], warps[index])
+            if again > scores[index]:
+                scores[index], warps[index] = again, warps[index] + correction
+    # Scratches and dirt lie still, and are bolder than the skin. A palm agrees between them as well.
+    if len(still := np.flatnonzero((scores > ABOVE_CHANCE) & (share_at_rest(warps) > AT_REST))):
+        quiet = quiet_score(probe.lines, codes[still], warps[still])
+        scores[still] = np.minimum(scores[still], QUIET_ALLOWANCE * quiet)
+    return Comparisons(samples, scores, warps, first_look)
 
 
-def _second_look(roi: Grey, code: Words, warp: Floats) -> float:
+def _leaders(samples: Sequence[Sample], scores: Floats) -> list[int]:
+    """Return the best sample, and the best of another subject if that may be a match too."""
+    best, *others = np.argsort(-scores, kind="stable").tolist()
+    rivals = (index for index in others if samples[index].subject_id != samples[best].subject_id)
+    return [best, *(index for index in islice(rivals, 1) if scores[index] > ABOVE_CHANCE)]
+
+
+def _second_look(roi: Grey, code: Words, warp: Floats) -> tuple[float, Floats]:
     """Filter the warped ROI afresh: a palm held nearer or tilted has lines of another width and slope."""
     lines = find_lines(warp_roi(roi, warp))
-    rest = align(code_table(lines.fine, lines.skin), code[None], np.zeros(1, np.int64))
-    return float(score(lines, code[None], rest)[0])
+    correction = align(code_table(lines.fine, lines.skin), code[None], np.zeros(1, np.int64))
+    return float(score(lines, code[None], correction)[0]), correction[0]

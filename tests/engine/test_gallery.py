@@ -14,7 +14,7 @@ def test_random_changes_agree_with_a_dictionary():
         gallery = gallery.changed(added, [*removed, -1])
         expected = {s.id: s for s in [*expected.values(), *added] if s.id not in removed}
         assert list(gallery) == list(expected.values())
-        assert (len(gallery), gallery.palms) == (len(expected), len({s.palm_id for s in expected.values()}))
+        assert len(gallery) == len(expected)
         assert gallery.of_subject("subject-3") == [s for s in expected.values() if s.palm_id == 3]
         assert {s.id for s in gallery.nearest(probe(0).queries(1), 1000)} == set(expected)
 

@@ -78,6 +78,17 @@ def test_one_palm_under_two_ids_names_neither_however_many_samples_one_has():
     assert answer.subject_id is None
 
 
+@pytest.mark.parametrize("features", ["lines", "pixels"])
+@pytest.mark.parametrize("device", [moved(), moved(degrees=6, scale=1.08)])
+def test_one_palm_under_two_ids_names_neither_in_either_mode(features, device):
+    twins = [replace(sample(palm, 1), palm_id=-1 - palm, subject_id=f"twin-{palm}") for palm in range(6)]
+    recognizer = trained(enrolled(40, shots=1).changed(twins), features=features)
+    for palm in range(6):
+        capture = probe(palm, device=device)
+        low, high = sorted(recognizer.verify(capture, f"{n}-{palm}").score for n in ("subject", "twin"))
+        assert recognizer.identify(capture).subject_id is None or high > 1.3 * low
+
+
 def test_either_hand_names_its_subject():
     hands = [replace(sample(palm, subject="ana"), hand=hand) for palm, hand in enumerate(["right", "left"])]
     recognizer = Recognizer().changed(hands)
@@ -108,6 +119,20 @@ def test_a_devices_overlay_is_learned_and_ignored(site):
     assert usable[2:].sum() > 490
     assert {recognizer.identify(probe(palm, device=device)).subject_id for palm in STRANGERS} == {None}
     assert recognizer.identify(probe(3, device=device)).subject_id == "subject-3"
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_scratches_on_the_glass_do_not_make_strangers_agree(seed):
+    glass = np.zeros((128, 128), np.uint8)
+    for start, end in np.random.default_rng(seed).integers(128, size=(8, 2, 2)).tolist():
+        cv2.line(glass, start, end, 255, 2, cv2.LINE_AA)
+
+    def device(roi):
+        return (roi * (1 - 0.3 * glass / 255)).astype(np.uint8)
+
+    recognizer = enrolled(1, device=device)
+    assert {recognizer.identify(probe(palm, device=device)).subject_id for palm in STRANGERS} == {None}
+    assert recognizer.identify(probe(0, 0, device)).subject_id == "subject-0"
 
 
 def test_a_blurred_device_raises_the_threshold_within_its_bound():
