@@ -5,6 +5,7 @@ Routes do not declare their bodies to FastAPI, which would read them before the 
 
 import asyncio
 from codecs import BOM_UTF8
+from collections import Counter
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from typing import Any, TypeVar
@@ -16,6 +17,7 @@ from starlette.requests import ClientDisconnect
 
 from app.api.problems import invalid
 from app.api.schemas import Upload
+from app.services.access import Caller
 from app.services.errors import RefusalError
 from app.settings import Settings
 
@@ -40,13 +42,14 @@ class Inbox:
     def __init__(self, settings: Settings) -> None:
         self._max_upload = settings.max_body_mb * MEGABYTE
         self._timeout = settings.transfer_timeout_seconds
-        self._held = 0
+        self._held: Counter[str] = Counter()  # By the key's name.
 
     @asynccontextmanager
     async def receive(self, request: Request, form: type[BaseModel]) -> AsyncIterator[list[bytes]]:
         limit = self._max_upload if issubclass(form, Upload) else MEGABYTE
         if int(request.headers.get("content-length", 0)) > limit:
             raise _too_large(limit)
+        caller: Caller = request.scope["caller"]
         chunks: list[bytes] = []
         size = 0
         try:
@@ -54,21 +57,23 @@ class Inbox:
                 async for chunk in request.stream():
                     chunks.append(chunk)
                     size += len(chunk)
-                    self._held += len(chunk)
-                    self._check(size, limit)
+                    self._held[caller.name] += len(chunk)
+                    self._check(caller, size, limit)
             yield chunks
         except TimeoutError:
             raise RefusalError("upload_timeout", f"Send the body within {self._timeout:g} seconds.") from None
         except ClientDisconnect:
             raise RefusalError("malformed_body", "The connection closed before the body ended.") from None
         finally:
-            self._held -= size
+            self._held -= Counter({caller.name: size})
 
-    def _check(self, size: int, limit: int) -> None:
+    def _check(self, caller: Caller, size: int, limit: int) -> None:
         if size > limit:
             raise _too_large(limit)
         # Large bodies may fill two thirds of the budget, so that a reader's small ones still get through.
-        if self._held > self._max_upload * (2 if size > MEGABYTE else 3):
+        full = self._held.total() > self._max_upload * (2 if size > MEGABYTE else 3)
+        greedy = self._held[caller.name] > self._max_upload and not caller.may("admin")
+        if full or greedy:
             raise RefusalError("overloaded", "Too many large uploads are under way. Try again shortly.")
 
 

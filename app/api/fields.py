@@ -3,6 +3,7 @@
 import base64
 import binascii
 import json
+import re
 import unicodedata
 from typing import Annotated, Any
 
@@ -17,11 +18,15 @@ MAX_METADATA_DEPTH = 8
 
 # Control and format characters, surrogates and line breaks. Persian and Indic spelling needs the joiners.
 HIDDEN_CATEGORIES = {"Cc", "Cf", "Cs", "Zl", "Zp"}
-JOINERS = "\u200c\u200d"
+JOINER = re.compile(r"(?<=[^\0-\x7f])[\u200c\u200d]")
+# Letters and marks that show as nothing: fillers, and variation selectors after a plain character.
+BLANK = re.compile(
+    r"[\u034f\u115f\u1160\u2800\u3164\uffa0]|(?<![^\0-\x7f])[\ufe00-\ufe0f\U000e0100-\U000e01ef]"
+)
 
 
 def _text(text: str) -> str:
-    if any(unicodedata.category(letter) in HIDDEN_CATEGORIES and letter not in JOINERS for letter in text):
+    if BLANK.search(text) or HIDDEN_CATEGORIES & set(map(unicodedata.category, JOINER.sub("", text))):
         raise ValueError("must not contain control or invisible characters")
     text = unicodedata.normalize("NFC", text)
     if len(text) > MAX_NAME:
@@ -90,6 +95,7 @@ Name = Annotated[
     StringConstraints(min_length=1, max_length=4 * MAX_NAME),
     AfterValidator(_text),
     AfterValidator(_name),
+    WithJsonSchema({"type": "string", "minLength": 1, "maxLength": MAX_NAME}),
 ]
 SubjectId = Annotated[
     Name,

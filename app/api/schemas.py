@@ -50,7 +50,11 @@ class EnrollRequest(Upload):
     hand: HandLabel | None = Field(default=None, description="A label for a new palm. Matching ignores it.")
     metadata: Metadata | None = None
     new_palm: bool = Field(default=False, description="This is the subject's other hand. Needs `manage`.")
-    force: bool = Field(default=False, description="Enrol in spite of a mistaken 409. Needs `admin`.")
+    force: bool = Field(
+        default=False,
+        description="Enrol in spite of any mistaken 409 but `palm_full`. If the 409 was right, this merges"
+        " two people or enrols one twice. Needs `admin`.",
+    )
 
 
 class SubjectChange(Body):

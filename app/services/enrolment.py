@@ -44,15 +44,18 @@ def enrol(context: Context, application: Application) -> Receipt:
             context.caller.require("manage", "new_palm")
         if application.force:
             context.caller.require("admin", "force")
+        context.service.failures.admit(context.caller, application.subject_id)
         prepared = [
             _prepare(index, image, application.kind) for index, image in enumerate(application.images)
         ]
         probes, samples = zip(*prepared, strict=True)
-        with context.database.write() as connection:
+        gallery = context.snapshot.recognizer.gallery
+        replaces = application.metadata is not None and bool(gallery.of_subject(application.subject_id))
+        with context.database.write(erasing=replaces) as connection:
             receipt = _store(context, connection, application, probes, samples)
-            context.record(
-                connection, "enroll", receipt.subject_id, f"{receipt.added} added to palm {receipt.palm_id}"
-            )
+            detail = f"{receipt.added} added to palm {receipt.palm_id}{', forced' * application.force}"
+            context.record(connection, "enroll", receipt.subject_id, detail)
+    context.service.failures.record(context.caller, None, matched=True)
     return receipt
 
 
@@ -84,6 +87,7 @@ def _store(
         if application.metadata not in (None, subject.metadata):
             context.caller.require("manage", "Changing a subject's metadata")
             subjects.set_metadata(connection, subject_id, application.metadata or {})
+            context.record(connection, "update_subject", subject_id)
     if palm_id is None:
         palm_id = subjects.add_palm(connection, subject_id, application.hand)
     if new:
@@ -100,6 +104,8 @@ def _admit(context: Context, application: Application, probes: Sequence[Probe]) 
             recognizer, application.subject_id, probes, new_palm=application.new_palm, force=application.force
         )
     except PalmMismatchError as error:
+        if error.image is None:  # A failed verification in all but name.
+            context.service.failures.record(context.caller, application.subject_id, matched=False)
         raise RefusalError("palm_mismatch", error.detail, image=error.image) from None
     except DuplicatePalmError as error:
         owner = f"the subject '{error.subject_id}'" if context.caller.may("manage") else "another subject"

@@ -12,6 +12,7 @@ import pytest
 import uvicorn
 from fastapi import FastAPI
 
+from app.api.connections import impatient_http
 from app.main import create_app
 from app.services import training_run
 from app.services.trainer import Trainer
@@ -74,7 +75,7 @@ def run_replica(**settings):
     defaults = {"admin_key": ADMIN_KEY, "train": False, "retrain_delay_seconds": 0}
     app = create_app(Settings(**defaults | settings))
     service = app.state.gate.service
-    server = uvicorn.Server(uvicorn.Config(app, log_config=None, ws="none"))
+    server = uvicorn.Server(uvicorn.Config(app, http=impatient_http(60), log_config=None, ws="none"))
     with socket.socket(socket.AF_INET, socket.SOCK_STREAM, socket.IPPROTO_TCP) as listener:
         listener.bind(("127.0.0.1", 0))
         url = f"http://127.0.0.1:{listener.getsockname()[1]}"

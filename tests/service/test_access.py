@@ -153,6 +153,27 @@ def test_a_run_of_failures_is_slowed_on_every_replica_until_a_match(start):
     assert [attempt(site, door, identity) for identity in (1, 2, 1)] == [200, 200, 200]
 
 
+@sqlite_only
+def test_offering_other_palms_for_a_subject_is_slowed_too(start):
+    site = start(failure_limit=2, failure_pause_seconds=600)
+    site.enrol("alice", 1)
+    key = site.new_key("enroll")["key"]
+    assert [site.offer("alice", shots(palm, 0), key).status_code for palm in range(2, 6)] == [
+        409,
+        409,
+        409,
+        429,
+    ]
+
+
+@sqlite_only
+def test_the_audit_log_shows_force_and_metadata_changed_by_an_enrolment(site):
+    site.enrol("alice", 1)
+    site.offer("alice", shots(1, 4), force="true", metadata='{"a": 1}').raise_for_status()
+    enrolled, updated = site.get("/audit")["items"][:2]
+    assert (enrolled["detail"], updated["action"]) == ("1 added to palm 1, forced", "update_subject")
+
+
 def test_the_audit_log_says_who_did_what_and_forgets_in_time(site):
     door = site.new_key("identify")
     site.enrol("alice", 1)

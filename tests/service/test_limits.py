@@ -1,3 +1,4 @@
+import socket
 import subprocess
 import sys
 import threading
@@ -32,15 +33,41 @@ def test_stalled_uploads_block_nobody_and_are_given_up(start):
     stalled = [site.begin_upload(3 * MEGABYTE) for _ in range(20)]
     for connection in stalled[:3]:
         connection.sendall(bytes(2 * MEGABYTE))
-    eventually(lambda: inbox._held == 6 * MEGABYTE)
+    eventually(lambda: inbox._held.total() == 6 * MEGABYTE)
     assert site.who(1) == "alice"
     assert fault(site.send("/identify", large)) == (503, "overloaded")
     for connection in stalled:
         connection.close()
-    eventually(lambda: inbox._held == 0)
+    eventually(lambda: inbox._held.total() == 0)
     assert site.send("/identify", large).json()["subject_id"] == "alice"
 
     assert status_of(start(transfer_timeout_seconds=0.05).begin_upload(10)) == 408
+
+
+def test_one_device_cannot_fill_the_room_for_uploads(start):
+    site = start(max_body_mb=2)
+    key = site.new_key("identify")["key"]
+    stalled = [site.begin_upload(MEGABYTE, key) for _ in range(2)]
+    for connection in stalled:
+        connection.sendall(bytes(MEGABYTE - 1))
+    eventually(lambda: site.app.state.gate.inbox._held.total() == 2 * MEGABYTE - 2)
+    assert fault(site.send("/identify", palm_png(1), key)) == (503, "overloaded")
+    assert site.send("/identify", palm_png(1), site.new_key("identify")["key"]).status_code == 200
+    for connection in stalled:
+        connection.close()
+
+
+def test_endless_headers_are_cut_off(start):
+    with socket.create_connection(("127.0.0.1", start().client.base_url.port), timeout=30) as connection:
+        connection.sendall(b"GET /health/live HTTP/1.1\r\n" + b"ab:cd\r\n" * 9400)
+        assert status_of(connection) == 400
+
+
+def test_metrics_outlive_the_database(site):
+    site.sql("ALTER TABLE state RENAME TO gone")
+    assert fault(site.client.get("/subjects")) == (503, "database_unavailable")
+    assert 'code="database_unavailable"' in site.client.get("/metrics").text
+    assert site.client.get("/metrics", headers={"Authorization": "Bearer wrong"}).status_code == 503
 
 
 def test_past_capacity_the_answer_is_503_at_once(start, monkeypatch):

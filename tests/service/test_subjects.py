@@ -40,7 +40,21 @@ def test_any_id_that_enrols_can_be_read_and_deleted(site):
         assert site.get(path)["subject_id"] == name
         assert site.client.delete(path).status_code == 204
         assert fault(site.client.get(path)) == (404, "unknown_subject")
-    for name in ("", ".", "..", "a/b", " a", "a\n", "a\0b", "a\u202eb", "x" * 129, 7):
+    for name in (
+        "",
+        ".",
+        "..",
+        "a/b",
+        " a",
+        "a\n",
+        "a\0b",
+        "a\u202eb",
+        "a\u200d",
+        "\u3164",
+        "a\ufe0f",
+        "x" * 129,
+        7,
+    ):
         reply = site.client.post("/enroll", json={"subject_id": name, "images": [as_text(palm_png(1))]})
         assert fault(reply) == (422, "invalid_request"), name
 

@@ -1,5 +1,7 @@
 """Health checks and metrics."""
 
+from contextlib import suppress
+
 from fastapi import APIRouter, Request, Response
 from fastapi.responses import PlainTextResponse
 from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, generate_latest
@@ -7,6 +9,7 @@ from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, generate_latest
 from app.api.calls import MayMonitor, gate_of
 from app.api.problems import problems
 from app.api.schemas import Health
+from app.storage.database import StorageError
 
 router = APIRouter(tags=["monitoring"])
 
@@ -28,6 +31,7 @@ def ready(request: Request) -> Health:
 
 @router.get("/metrics", response_class=PlainTextResponse, responses=problems())
 async def metrics(call: MayMonitor) -> Response:
-    """This process's metrics, for Prometheus."""
-    text = await call.run(lambda _: generate_latest(call.gate.metrics.registry))
-    return Response(text, media_type=CONTENT_TYPE_PLAIN_0_0_4)
+    """This process's metrics, for Prometheus. They can be read while the database is down."""
+    with suppress(StorageError):
+        await call.run(lambda _: None)  # Refuses a key that has just been revoked.
+    return Response(generate_latest(call.gate.metrics.registry), media_type=CONTENT_TYPE_PLAIN_0_0_4)

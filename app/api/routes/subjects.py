@@ -13,12 +13,12 @@ from app.api.schemas import SubjectChange, SubjectPage
 from app.services import subjects
 from app.storage.records import Subject
 
-router = APIRouter(prefix="/subjects", tags=["subjects"], responses=problems("unknown_subject"))
+router = APIRouter(prefix="/subjects", tags=["subjects"])
 
 PNG = {"content": {"image/png": {"schema": {"type": "string", "format": "binary"}}}}
 
 
-@router.get("")
+@router.get("", responses=problems())
 async def list_subjects(
     call: MayManage,
     query: Annotated[Text, Query(description="Only ids that contain this, in any case.")] = "",
@@ -30,13 +30,15 @@ async def list_subjects(
     return SubjectPage.of(found, limit, lambda subject: subject.subject_id, total=total)
 
 
-@router.get("/{subject_id}")
+@router.get("/{subject_id}", responses=problems("unknown_subject"))
 async def read_subject(call: MayManage, subject_id: SubjectId) -> Subject:
     """Show a subject's metadata, palms and sample ids."""
     return await call.run(subjects.read, subject_id)
 
 
-@router.patch("/{subject_id}", openapi_extra=takes(SubjectChange), responses=problems(*OF_A_BODY))
+@router.patch(
+    "/{subject_id}", openapi_extra=takes(SubjectChange), responses=problems(*OF_A_BODY, "unknown_subject")
+)
 async def update_subject(call: MayManage, subject_id: SubjectId) -> Subject:
     """Replace a subject's metadata."""
     return await call.run_on_body(
@@ -44,7 +46,7 @@ async def update_subject(call: MayManage, subject_id: SubjectId) -> Subject:
     )
 
 
-@router.delete("/{subject_id}", status_code=204)
+@router.delete("/{subject_id}", status_code=204, responses=problems("unknown_subject"))
 async def delete_subject(call: MayManage, subject_id: SubjectId) -> None:
     """Erase a subject's images, templates and metadata. Once this answers, no replica matches their palms."""
     await call.run(subjects.erase, subject_id)
