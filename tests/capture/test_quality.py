@@ -20,6 +20,10 @@ def noise(seed, blur=0):
     return field / field.std()
 
 
+def mosaic(side):
+    return 128 + 45 * noise(side)[Y // side, X // side]
+
+
 def text(size, lines):
     page = Image.new("L", (128, 128), 235)
     words = "The quick brown fox\njumps over a lazy dog\nand packs my box with\nfive dozen jugs\n" * 4
@@ -35,6 +39,9 @@ NO_PALMS = {
     "flat": np.full((128, 128), 128),
     "flat with sensor noise": 128 + 2 * noise(0),
     **{f"noise smoothed by {blur}": 128 + 30 * noise(blur, blur) for blur in (0, 1, 2, 3, 4, 6, 9)},
+    **{f"noise in blocks of {side}": mosaic(side) for side in (4, 6, 8)},
+    "noise smoothed, under sensor noise": 128 + 30 * noise(5, 3) + 2 * noise(6),
+    "cone under sensor noise": 220 - np.hypot(X - 50, Y - 70) + 3 * noise(2),
     "gradient": 40 + X + Y / 2,
     "noisy gradient": 40 + X + 3 * noise(1),
     "vignette": 220 - np.hypot(X - 64, Y - 64) ** 2 / 60,
@@ -92,6 +99,31 @@ def test_each_fault_has_its_reason_and_inspect_only_reports_it(reason, spoil):
     assert error.reasons == tuple(each.code for each in quality.reasons)
     assert all(each.advice in error.detail for each in quality.reasons)
     json.dumps(quality.measures, allow_nan=False)
+
+
+@pytest.mark.parametrize(("grain", "passing"), [(2, 0), (5, 2)])
+def test_sensor_noise_does_not_make_a_blurred_palm_sharp(grain, passing):
+    """The noise's level is an estimate, so under heavy noise one in ten may pass."""
+    blurred = (cv2.GaussianBlur(generate_palm(n), (0, 0), 6) + grain * noise(n) for n in range(20))
+    assert sum(not inspect(save(as_bytes(pixels))).quality.reasons for pixels in blurred) <= passing
+
+
+@pytest.mark.parametrize("shade", [0, 128, 255])
+def test_bars_that_fill_a_frame_are_cut_off(shade):
+    palm = generate_palm(0)
+    wide = np.pad(palm, ((0, 0), (30, 50)), constant_values=shade)
+    capture = accept(save(wide))
+    np.testing.assert_array_equal(capture.roi, palm[:, 1:-1])
+    assert capture.corners == ((31, 0), (157, 0), (157, 128), (31, 128))
+    np.testing.assert_array_equal(accept(save(wide.T.copy())).roi, capture.roi.T)
+    np.testing.assert_array_equal(accept(save(capture.roi), "roi").roi, capture.roi)
+
+
+@pytest.mark.parametrize("shade", [0, 128, 255])
+def test_a_canvas_is_cut_off_and_a_border_is_not(shade):
+    palm = generate_palm(0)
+    np.testing.assert_array_equal(accept(save(np.pad(palm, 64, constant_values=shade))).roi, palm[1:-1, 1:-1])
+    assert accept(save(bordered(palm, 20, shade))).roi.shape == palm.shape
 
 
 def test_texture_does_not_depend_on_gain():

@@ -8,7 +8,7 @@ from app.engine.arrays import Floats, kernel
 # one device, to leave room for other devices and poses.
 USUAL = (0.15, 1.15, 0.0, 0.0, 0.06, 0.0, 0.0)
 SPREAD = (0.22, 0.22, 0.25, 0.08, 0.14, 0.12, 0.2)
-CONTRAST_WEIGHT = 1.5
+CONTRAST_WEIGHT = 1.5  # Halving a valley's contrast costs as much as a proportion 1.4 deviations off.
 
 
 @kernel
@@ -45,13 +45,14 @@ def _skipped(valleys: Floats, left: int, middle: int, right: int) -> float:
 
 
 @kernel
+def _tip(valleys: Floats, index: int) -> complex:
+    return complex(valleys[index, 0], valleys[index, 1])
+
+
+@kernel
 def _proportions(valleys: Floats, left: int, middle: int, right: int) -> tuple[float, ...]:
     """Describe three valleys in the frame of the outer two. A mirror image scores the same."""
-    first, between, last = (
-        complex(valleys[left, 0], valleys[left, 1]),
-        complex(valleys[middle, 0], valleys[middle, 1]),
-        complex(valleys[right, 0], valleys[right, 1]),
-    )
+    first, between, last = _tip(valleys, left), _tip(valleys, middle), _tip(valleys, right)
     span = abs(last - first) + 1e-6
     upright = (last - first).conjugate() / span
     base = (first + last) / 2 * upright

@@ -8,12 +8,13 @@ import numpy as np
 from app.engine.arrays import Grey
 from app.engine.capture.errors import CaptureError
 from app.engine.capture.hand import Hand, cut_roi, find_hand
-from app.engine.capture.padding import thumbnail
+from app.engine.capture.padding import thumbnail, unframed
 from app.engine.capture.picture import Picture, decode, encode_roi, shrink
 from app.engine.capture.quality import Quality, judge
 from app.engine.capture.scene import Scene, glance
 
 Kind = Literal["roi", "hand", "auto"]
+Point = tuple[float, float]
 
 MAX_ROI_SIDE = 256
 
@@ -30,9 +31,7 @@ NO_HAND = (
 class Capture:
     roi: Grey
     kind: Literal["roi", "hand"]
-    corners: tuple[
-        tuple[float, float], ...
-    ]  # (x, y) in the upright picture, clockwise from the ROI's top left
+    corners: tuple[Point, ...]  # (x, y) in the upright picture, clockwise from the ROI's top left
     size: tuple[int, int]  # Width and height of that picture.
     quality: Quality
 
@@ -41,18 +40,16 @@ def inspect(data: bytes, kind: Kind = "auto") -> Capture:
     """Find and judge the ROI. Raises CaptureError for a faulty file or a missing hand."""
     picture = decode(data)
     grey = picture.grey()
-    roi = shrink(grey, MAX_ROI_SIDE)
+    roi, corners = _take_as_roi(picture, grey)
     small = thumbnail(roi)
     if kind != "roi":
-        scene = glance(small, picture.size, large=max(picture.size) > MAX_ROI_SIDE)
+        scene = glance(small, roi.shape, large=max(picture.size) > MAX_ROI_SIDE)
         if kind == "hand" or scene is not Scene.SKIN:
             hand = find_hand(picture.pixels, dehaze=scene is Scene.OBJECT)
             if hand and hand.score >= LEAST_SCORE[scene]:
                 return _capture_hand(picture, grey, hand)
         if kind == "hand" or scene is Scene.OBJECT:
             raise CaptureError("no_hand", NO_HAND)
-    width, height = picture.size
-    corners = (0, 0), (width, 0), (width, height), (0, height)
     return Capture(roi, "roi", corners, picture.size, judge(small, min(roi.shape)))
 
 
@@ -71,6 +68,19 @@ def warm_up() -> None:
     noise[32:96, 32:96] += 128
     inspect(encode_roi(noise))
     find_hand(noise)
+
+
+def _take_as_roi(picture: Picture, grey: Grey) -> tuple[Grey, tuple[Point, ...]]:
+    """The whole picture less any canvas, and its corners."""
+    roi = shrink(grey, MAX_ROI_SIDE)
+    left, top, (right, bottom) = 0, 0, grey.shape[::-1]
+    if inner := unframed(roi):
+        zoom = max(grey.shape) / max(roi.shape)
+        top, bottom, left, right = (round(zoom * end) for span in inner for end in (span.start, span.stop))
+        roi = shrink(grey[top:bottom, left:right].copy(), MAX_ROI_SIDE)
+    across, down = (full / part for full, part in zip(picture.size, grey.shape[::-1], strict=True))
+    corners = (left, top), (right, top), (right, bottom), (left, bottom)
+    return roi, tuple((x * across, y * down) for x, y in corners)
 
 
 def _capture_hand(picture: Picture, grey: Grey, hand: Hand) -> Capture:

@@ -13,7 +13,7 @@ from PIL.ExifTags import Base as Tag
 
 from app.engine.arrays import Grey
 from app.engine.capture.errors import CaptureError
-from app.engine.capture.formats import check_header, name_format, open_image
+from app.engine.capture.formats import Header, check_header, name_format, open_image
 
 # Large pictures are reduced, but not below this many pixels along the longer side: a palm that spans
 # an eighth of the frame then still has the resolution of an ROI.
@@ -51,7 +51,7 @@ def decode(data: bytes) -> Picture:
     try:
         header = check_header(data, name)
         with LARGE_DECODES if header.width * header.height > LARGE_PIXELS else nullcontext():
-            return _decode_deep(data, header.negative) if header.deep else _decode_plain(data, name)
+            return _decode_deep(data, name, header) if header.deep else _decode_plain(data, name)
     except (CaptureError, MemoryError):
         raise
     except Exception:  # Decoders report damage with every kind of exception, and may quote the file.
@@ -103,13 +103,17 @@ def _orientation(file: Image.Image) -> tuple[bool, int, int]:
     return False, 1, 1
 
 
-def _decode_deep(data: bytes, negative: bool) -> Picture:
+def _decode_deep(data: bytes, name: str, header: Header) -> Picture:
     """Decode with OpenCV, which keeps the low bits of colour samples. It applies the orientation."""
+    # Left to themselves, libpng and OpenCV would report damage on standard error, among the logs.
+    if name == "PNG":
+        open_image(data, name).verify()
+    cv2.utils.logging.setLogLevel(cv2.utils.logging.LOG_LEVEL_SILENT)
     samples = cv2.imdecode(np.frombuffer(data, np.uint8), cv2.IMREAD_ANYDEPTH | cv2.IMREAD_ANYCOLOR)
     if samples is None:
         raise ValueError("not decoded")
     height, width = samples.shape[:2]
-    pixels = ~_to_bytes(samples) if negative else _to_bytes(samples)
+    pixels = ~_to_bytes(samples) if header.negative else _to_bytes(samples)
     if pixels.ndim == 3:
         pixels = np.ascontiguousarray(pixels[..., ::-1])
     return Picture(shrink(pixels, 2 * WORKING_SIDE), (width, height))

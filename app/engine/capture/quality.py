@@ -11,13 +11,14 @@ from app.engine.capture.texture import Texture, measure
 
 # A palm that is refused is a miss, while a poor one that gets through merely fails to match. So every
 # limit lies well beyond the poorest real captures, of which near-infrared ones are the faintest.
-MIN_SIDE = 48  # Pixels. Below it the lines that the matcher reads are under three pixels apart.
+MIN_SIDE = 48  # Pixels. Below it the finest lines are lost, and strangers begin to score higher.
 MIN_BRIGHTNESS = 10  # Grey levels. Lines a tenth deep are then lost to rounding.
-MIN_SKIN = 0.35
-MAX_BURNT = 0.65
-MIN_CONTRAST = 0.0015
-MIN_SHARPNESS = 0.13  # A blur of about 3% of the ROI's side leaves this much.
-MIN_CLARITY = 2.0
+MIN_SKIN, MAX_BURNT = 0.35, 0.65  # About a third of the ROI must be left to compare.
+MIN_CONTRAST = 0.002  # Lines a fifth of a grey level deep, in dim light.
+MIN_SHARPNESS = 0.12  # A blur of about 3% of the ROI's side leaves this much.
+MIN_CLARITY = 2.5  # Below it the creases are hardly stronger than the noise.
+# Where there is next to no grain, faint lines are no error of measurement, and the limit can be closer.
+CLEAN, MIN_CLEAN_SHARPNESS = 500, 0.17
 
 
 @dataclass(frozen=True)
@@ -36,9 +37,7 @@ class Quality:
 
 TOO_DARK = Reason("too_dark", "The palm is too dark: add light or lengthen the exposure.")
 BURNT_OUT = Reason("burnt_out", "The palm is burnt out: dim the light or shorten the exposure.")
-BLURRED = Reason(
-    "blurred", "The palm is blurred: hold it still, at the distance where the camera is in focus."
-)
+BLURRED = Reason("blurred", "The palm is blurred: hold it still, at the distance where the camera focuses.")
 TOO_SMALL = Reason("too_small", "The palm is too small: bring it closer or send a larger image.")
 NO_PALM_LINES = Reason("no_palm_lines", "No palm lines can be seen: show the inside of an open hand.")
 
@@ -49,7 +48,8 @@ def judge(small: Grey, side: float) -> Quality:
     texture = measure(small, skin)
     brightness, share = cv2.mean(small, skin.view(np.uint8))[0], int(np.count_nonzero(skin)) / skin.size
     burnt = int(np.count_nonzero(small >= BURNT)) / small.size
-    blurred = texture.sharpness < MIN_SHARPNESS and texture.clarity >= MIN_CLARITY
+    least_sharpness = MIN_CLEAN_SHARPNESS if texture.clarity > CLEAN else MIN_SHARPNESS
+    blurred = texture.sharpness < least_sharpness and texture.clarity >= MIN_CLARITY
     faint = texture.contrast < MIN_CONTRAST or texture.clarity < MIN_CLARITY
     faults = {
         TOO_DARK: brightness < MIN_BRIGHTNESS or share < MIN_SKIN,
@@ -65,9 +65,9 @@ def judge(small: Grey, side: float) -> Quality:
 def _is_artificial(texture: Texture) -> bool:
     """Detail that no skin has. Where a few palms share one of its signs, two are required."""
     pattern = texture.irregularity < 0.06 or texture.sharpness > 2.5 or texture.two_tone > 0.95
-    # Skin has detail at every scale. Smoothed noise has it at one, and running no way in particular.
-    one_scale = texture.sharpness > 1.5 or (texture.clarity > 5000 and texture.sharpness > 0.4)
-    noise = texture.direction < 0.3 and one_scale
-    inked = texture.two_tone > 0.8 or texture.coverage < 0.15
-    print_ = inked and texture.sharpness > 0.7 and texture.contrast > 0.015
-    return pattern or noise or print_
+    # Skin has detail at every scale. Noise has it at one, running no way in particular or, once it has
+    # been enlarged, along the rows and columns. So does print, which is also in two tones or mostly blank.
+    one_scale = texture.sharpness > 1.5 or texture.clarity * max(texture.sharpness, 0.4) > 200
+    aimless, square = texture.direction < 0.3, texture.squareness > 0.18
+    inked = texture.two_tone > 0.81 or (texture.coverage < 0.15 and texture.contrast > 0.015)
+    return pattern or sum((one_scale, aimless, square, inked)) >= 2 or (inked and texture.sharpness > 0.7)

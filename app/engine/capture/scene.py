@@ -7,13 +7,12 @@ import numpy as np
 
 from app.engine.arrays import Grey
 from app.engine.capture.masks import convex_interior, split
-from app.engine.capture.padding import BLACK, BURNT
+from app.engine.capture.padding import BLACK, BURNT, OBLONG
 
 # The strongest edges over the typical slope. Skin is evenly rough, at 2 to 3; a hand's outline against
 # a plain background gives 6 and more.
 SKIN_EDGES, OBJECT_EDGES = 3.5, 4.5
 TWO_TONE = 0.78  # Two grey levels explain 75% of the variance of a ramp, and 64% of that of noise.
-OBLONG = 1.2  # ROIs are square, or nearly. Camera frames start at 11 : 9.
 GAPS = 0.08  # Black within the hull. A loose crop may reach a little way between the fingers.
 BUSY = 0.25  # The strongest edges over the brightness.
 
@@ -24,15 +23,15 @@ class Scene(Enum):
     OBJECT = auto()
 
 
-def glance(small: Grey, size: tuple[int, int], large: bool) -> Scene:
-    """Classify the thumbnail of a picture of that size. A `large` one has more pixels than an ROI needs."""
+def glance(small: Grey, shape: tuple[int, ...], large: bool) -> Scene:
+    """Classify the thumbnail of a picture of that shape. A `large` one has more pixels than an ROI needs."""
     # A median removes creases and keeps outlines. OpenCV vectorises it only on rows of over 64 pixels.
     widened = cv2.copyMakeBorder(small, 0, 0, 2, 2, cv2.BORDER_REPLICATE)
     smooth = np.ascontiguousarray(cv2.medianBlur(widened, 5)[:, 2:-2], np.uint8)
     slopes = np.asarray(cv2.morphologyEx(smooth, cv2.MORPH_GRADIENT, np.ones((3, 3), np.uint8)), np.uint8)
     unclipped = (smooth > BLACK) & (smooth < BURNT)
     edges = _edges(slopes.ravel(), slopes[unclipped])
-    if max(size) > OBLONG * min(size):
+    if max(shape) > OBLONG * min(shape):
         busy = _percentile(slopes.ravel(), 96) > BUSY * cv2.mean(smooth)[0]
         cluttered = large and (edges > SKIN_EDGES or busy)
         return Scene.OBJECT if cluttered or edges > OBJECT_EDGES else Scene.UNCLEAR

@@ -12,17 +12,19 @@ from app.engine.capture.masks import Mask, split
 from app.engine.capture.padding import SIDE
 
 # Bands of spatial frequency, in cycles across the ROI. The matcher reads LINES.
-FOLDS, CREASES, LINES, GRAIN = slice(2, 4), slice(4, 8), slice(8, 16), slice(24, 46)
+# GRAIN is mostly the sensor's noise, and coarse enough to survive compression.
+FOLDS, CREASES, LINES, GRAIN = slice(2, 4), slice(4, 8), slice(8, 16), slice(16, 26)
 TINY = 1e-9
 
 
 @dataclass(frozen=True)
 class Texture:
-    contrast: float  # The amplitude of LINES, as a share of the brightness.
-    sharpness: float  # The amplitude of LINES over that of FOLDS.
-    clarity: float  # The power per frequency of CREASES over that of GRAIN: 1 for white noise.
+    contrast: float  # The amplitude of LINES above the noise, as a share of the brightness.
+    sharpness: float  # That amplitude over the amplitude of FOLDS.
+    clarity: float  # The power per frequency of CREASES over that of GRAIN: 1 for white noise, tens for skin.
     irregularity: float  # Spectral flatness: 0.56 for noise, near 0 for a repeating pattern.
     direction: float  # How far detail runs one way locally: about 0.2 for noise of any spectrum.
+    squareness: float  # How far detail follows the rows and columns, from -1 to 1: about 0 for skin.
     coverage: float  # The detail in a typical block over the mean: low when most of the ROI is blank.
     two_tone: float  # The share of the variance that two grey levels explain.
 
@@ -36,16 +38,16 @@ def measure(small: Grey, skin: Mask) -> Texture:
     spectrum = np.asarray(cv2.dft(level * window, flags=cv2.DFT_COMPLEX_OUTPUT), np.float32)
     power, irregularity = _whiten(spectrum, rings, counts)
     whitened = np.asarray(cv2.idft(spectrum, flags=cv2.DFT_REAL_OUTPUT), np.float32)
-    energies, direction = _blocks(whitened)
-    lines = power[LINES].sum()
+    energies, direction, squareness = _blocks(whitened)
+    creases, grain = (float(power[band].sum() / counts[band].sum()) for band in (CREASES, GRAIN))
+    lines = max(power[LINES].sum() - grain * counts[LINES].sum(), 0)  # Noise would make any blur look sharp.
     return Texture(
         contrast=float(lines**0.5 / SIDE / (brightness + 1)),
         sharpness=float((lines / power[FOLDS].sum()) ** 0.5),
-        clarity=float(
-            power[CREASES].sum() / counts[CREASES].sum() / power[GRAIN].sum() * counts[GRAIN].sum()
-        ),
+        clarity=creases / grain,
         irregularity=irregularity,
         direction=direction,
+        squareness=squareness,
         coverage=float(np.sort(energies)[len(energies) // 2] / energies.mean()),
         two_tone=split(small[skin])[1],
     )
@@ -80,10 +82,8 @@ def _whiten(spectrum: Floats, rings: Ints, counts: Ints) -> tuple[NDArray[np.flo
     logs = total = count = 0.0
     for row in range(SIDE):
         for column in range(SIDE):
-            here, ring = (
-                spectrum[row, column, 0] ** 2 + spectrum[row, column, 1] ** 2 + TINY,
-                rings[row, column],
-            )
+            ring = rings[row, column]
+            here = spectrum[row, column, 0] ** 2 + spectrum[row, column, 1] ** 2 + TINY
             power[ring] += here
             if 4 <= ring < 16:
                 levelled = here * ring**2  # Skin's power falls about as the square of the frequency.
@@ -98,10 +98,10 @@ def _whiten(spectrum: Floats, rings: Ints, counts: Ints) -> tuple[NDArray[np.flo
 
 
 @kernel
-def _blocks(image: Floats) -> tuple[NDArray[np.float64], float]:
-    """The structure tensor in 4 x 4 blocks: each one's energy, and the root mean square coherence."""
+def _blocks(image: Floats) -> tuple[NDArray[np.float64], float, float]:
+    """Return the gradient energy in each of 4 x 4 blocks, their RMS coherence, and the mean cos(4 angle)."""
     margin, side = 4, 14
-    energies, coherence = np.empty(16), 0.0
+    energies, coherence, diagonal = np.empty(16), 0.0, 0.0
     for block in range(16):
         top, left = margin + side * (block // 4), margin + side * (block % 4)
         xx = yy = xy = 0.0
@@ -109,6 +109,7 @@ def _blocks(image: Floats) -> tuple[NDArray[np.float64], float]:
             for x in range(left, left + side):
                 across, down = image[y, x + 1] - image[y, x - 1], image[y + 1, x] - image[y - 1, x]
                 xx, yy, xy = xx + across * across, yy + down * down, xy + across * down
+                diagonal += (across * down) ** 2 / (across * across + down * down + TINY)
         energies[block] = xx + yy + TINY
         coherence += ((xx - yy) ** 2 + 4 * xy**2) / energies[block] ** 2
-    return energies, float(np.sqrt(coherence / 16))
+    return energies, float(np.sqrt(coherence / 16)), 1 - 8 * diagonal / energies.sum()
