@@ -7,7 +7,7 @@ from pathlib import Path
 
 from PIL import Image, UnidentifiedImageError
 
-SYSTEM_FOLDERS = {"__MACOSX", "@eaDir", "$RECYCLE.BIN"}  # They hold thumbnails and deleted files.
+from app.files import is_hidden
 
 
 @dataclass
@@ -21,7 +21,7 @@ def read_tree(root: Path) -> Tree:
     for entry in sorted(root.iterdir()):
         for file in _files(entry):
             subject_id, *below = parts = file.relative_to(root).parts
-            if below and not any(map(_is_hidden, parts)) and _is_image(file):
+            if below and not any(map(is_hidden, parts)) and _is_image(file):
                 tree.captures.setdefault(subject_id, {}).setdefault(_hand(below), []).append(file)
             else:
                 tree.skipped.append(file)
@@ -30,13 +30,9 @@ def read_tree(root: Path) -> Tree:
 
 def _files(entry: Path) -> list[Path]:
     """The files at or below `entry`. A hidden folder, or a link back to a parent, counts as one file."""
-    if not entry.is_dir() or _is_hidden(entry.name) or entry.resolve() in map(Path.resolve, entry.parents):
+    if not entry.is_dir() or is_hidden(entry.name) or entry.resolve() in map(Path.resolve, entry.parents):
         return [entry]
     return [file for child in sorted(entry.iterdir()) for file in _files(child)]
-
-
-def _is_hidden(name: str) -> bool:
-    return name.startswith(".") or name in SYSTEM_FOLDERS
 
 
 def _is_image(file: Path) -> bool:

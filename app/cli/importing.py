@@ -52,9 +52,10 @@ def import_subjects(
 ) -> None:
     """Enrol many subjects. Safe to run again. Exits with 4 if any capture was refused."""
     with connect(as_json) as client:
-        report = (
-            _import_folder(client, path, kind, two_hands) if path.is_dir() else _import_archive(client, path)
-        )
+        if path.is_dir():
+            report = _import_folder(client, path, kind, two_hands)
+        else:
+            report = _import_archive(client, path)
         if as_json:
             show_json(asdict(report))
         else:

@@ -14,7 +14,7 @@ BATCH = 20  # The most images that a request takes.
 MISMATCH, DUPLICATE, FULL = "palm_mismatch", "duplicate_palm", "palm_full"
 
 ANOTHER_PALM = "It does not match the subject's palm. If it is their other hand, move it to left/ or right/."
-NO_MAIN_PALM = "The folder's images show different palms, and none of them stands out as the subject's."
+NO_MAIN_PALM = "No palm stands out. Give each person a folder, and use left/ and right/ or --two-hands."
 
 
 class Image(NamedTuple):
@@ -91,7 +91,9 @@ class Intake:
                 batch.append(later.pop(0))
             if not batch:
                 return problem
-            if strays and (len(batch) < 2 or strays > 2 * len(batch)):
+            # With no majority, the palm that is left could as well be someone else's.
+            outnumbered = strays > 2 * len(batch) if self.two_hands else strays >= len(batch)
+            if strays and (len(batch) < 2 or outnumbered):
                 return {"code": MISMATCH, "detail": NO_MAIN_PALM}
         return None
 

@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from app.cli.client import connect
+from app.cli.client import Json, connect
 from app.cli.terminal import AsJson, say, show_json, show_table
 
 SCOPES = "identify, explain, enroll, manage, monitor or admin. Repeat it for several."
@@ -25,10 +25,11 @@ def list_keys(as_json: AsJson = False) -> None:
         if as_json:
             show_json(keys)
         else:
-            rows = (
-                (key["id"], key["name"], ", ".join(key["scopes"]), key["created_at"][:10]) for key in keys
-            )
-            show_table(("Id", "Name", "Scopes", "Created"), rows)
+            show_table(("Id", "Name", "Scopes", "Created"), map(_row, keys))
+
+
+def _row(key: Json) -> tuple[int, str, str, str]:
+    return key["id"], key["name"], ", ".join(key["scopes"]), key["created_at"][:10]
 
 
 def create_key(

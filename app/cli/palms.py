@@ -70,15 +70,9 @@ def show_decision(answer: Json) -> None:
     say(line)
     if candidates := answer.get("candidates"):
         votes = f"Votes of {answer['subspaces']}" if answer.get("subspaces") else "Votes"
-        show_table(
-            ("Candidate", "Hand", "Score", votes),
-            (
-                (
-                    one["subject_id"],
-                    one.get("hand"),
-                    f"{one['score']:.2f}" if "score" in one else None,
-                    one["votes"],
-                )
-                for one in candidates
-            ),
-        )
+        show_table(("Candidate", "Hand", "Score", votes), map(_row, candidates))
+
+
+def _row(candidate: Json) -> tuple[object, ...]:
+    score = f"{candidate['score']:.2f}" if "score" in candidate else None
+    return candidate["subject_id"], candidate.get("hand"), score, candidate["votes"]

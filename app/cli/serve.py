@@ -1,6 +1,7 @@
 """The commands that work on the database directly: `serve`, `worker` and `reset-admin-key`."""
 
 import signal
+import socket
 import sys
 import time
 from collections.abc import Iterator
@@ -22,6 +23,7 @@ def serve(
 ) -> None:
     """Migrate the database and serve the API and the console, training included."""
     with _running() as settings:
+        _require_free(host, port)
         import uvicorn
 
         from app.api.connections import impatient_http
@@ -62,10 +64,17 @@ def reset_admin_key() -> None:
 
     with _running() as settings:
         if settings.admin_key:
-            sys.exit(
-                "The admin key is PALMID_ADMIN_KEY. Change that and restart, or unset it to generate one."
-            )
+            sys.exit("The admin key is PALMID_ADMIN_KEY. Change it and restart, or unset it to generate one.")
         print(f"The new admin key is in {replace_admin_key(open_database(settings), settings)}")
+
+
+def _require_free(host: str, port: int) -> None:
+    """Find out before the database is migrated and the gallery loaded."""
+    try:
+        socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET).close()
+    except OSError as error:
+        cause = str(error.strerror).partition(" (")[0]
+        sys.exit(f"Cannot listen on {host}, port {port}: {cause}. Choose another --port or --host.")
 
 
 @contextmanager

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from app.evaluation.errors import EvaluationError
+from app.files import is_hidden
 
 # Formats that the service refuses are listed too, so that they count as refused instead of going unseen.
 SUFFIXES = frozenset(
@@ -44,7 +45,9 @@ class Layout:
         return Shot(path, name, f"{palm} {hand.lower()}" if hand else palm, session, number or name)
 
 
-FOLDERS = Layout("folders", r"(?P<palm>[^/]+)/(?:(?P<session>\d+)_(?=\d))?(?P<shot>[^/]+)")
+NAME = r"(?:(?P<session>\d+)_(?=\d))?(?P<shot>[^/]+)"
+FOLDERS = Layout("folders", rf"(?P<palm>[^/]+)/{NAME}")
+HANDS = Layout("folders", rf"(?P<palm>[^/]+)/(?:(?P<hand>left|right)/)?{NAME}")  # As `palmid import` takes.
 PRESETS = (
     Layout("tongji", r"session(?P<session>[12])/(?P<shot>\d{5})", shots_in_a_row=10),
     Layout("polyu", r"PolyU_(?P<palm>\d+)_(?P<session>[FS])_(?P<shot>\d+)"),
@@ -103,18 +106,19 @@ def _recognise(folder: Path, paths: list[Path]) -> Layout:
     for layout in PRESETS:
         if 2 * sum(layout.read(folder, path) is not None for path in paths) > len(paths):
             return layout
-    for path in paths:
-        if path.parent.parent != folder:
+    nested = [path for path in paths if path.parent.parent != folder]
+    for path in nested:
+        if path.parent.parent.parent != folder or path.parent.name.lower() not in ("left", "right"):
             raise EvaluationError(
                 f"{path.relative_to(folder)} is not directly in a palm's folder. Keep one folder for each "
                 "palm, or describe the names with --pattern, such as '{palm}_{session}_{shot}'."
             )
-    return FOLDERS
+    return HANDS if nested else FOLDERS
 
 
 def _images(folder: Path, ancestors: frozenset[Path]) -> Iterator[Path]:
     for path in folder.iterdir():
-        if path.name.startswith("."):
+        if is_hidden(path.name):
             continue
         if path.is_dir():
             if path.resolve() not in ancestors:  # A link may lead back up.

@@ -52,9 +52,7 @@ def _det(scored: Scored, false_positives: str, false_negatives: str) -> Axes:
 
 def _histogram(scored: Scored) -> Axes:
     axes = _axes("Score", "Count")
-    genuine, impostor = (
-        np.extract(np.isfinite(scores), scores) for scores in (scored.genuine, scored.impostor)
-    )
+    genuine, impostor = (np.extract(np.isfinite(s), s) for s in (scored.genuine, scored.impostor))
     edges = np.histogram_bin_edges(np.concatenate([genuine, impostor]), 60)
     for label, scores in (("Own palm", genuine), ("Another palm", impostor)):
         axes.stairs(np.histogram(scores, edges)[0], edges, fill=True, alpha=0.6, label=label)

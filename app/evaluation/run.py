@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 from statistics import median
 
-from app.engine.recognizer import warm_up
+from app.engine import capture, recognizer
 from app.evaluation import studies, trials
 from app.evaluation.baselines import compare_baselines
 from app.evaluation.errors import EvaluationError
@@ -28,13 +28,15 @@ from app.evaluation.site import Search, Site
 def evaluate(folder: Path, plan: Plan, track: Track = quietly) -> tuple[Evaluation, list[Accepted]]:
     """Return the figures, and the captures for a report to show."""
     shots, layout = find_shots(folder, plan.pattern)
+    capture.warm_up()  # Compiling is no part of the times.
     readings = [read_capture(shot, plan.kind) for shot in track(shots, description="Reading captures")]
     split, held_out = Split.of(readings, plan), Split.of(readings, plan, strangers=True)
     _require_usable(split, readings)
-    warm_up()
-    recipe, choice = (
-        studies.cross_validate(plan.recipe, split, track) if plan.cross_validate else (plan.recipe, None)
-    )
+    recognizer.warm_up()
+    recipe, choice = plan.recipe, None
+    if plan.cross_validate:
+        recipe, choice = studies.cross_validate(recipe, split, track)
+    captures = accepted(readings)
 
     def search(site: Site, probes: Sequence[Reading], description: str) -> list[Search]:
         return [site.search(probe) for probe in track(probes, description=description)]
@@ -49,7 +51,7 @@ def evaluate(folder: Path, plan: Plan, track: Track = quietly) -> tuple[Evaluati
             layout=layout.name,
             palms=len(split.gallery),
             images=len(readings),
-            whole_hands=sum(capture.is_hand for capture in accepted(readings)),
+            whole_hands=sum(each.is_hand for each in captures),
             enroll=plan.enroll,
             probing=plan.probes,
             enrolled=len(split.enrolled),
@@ -65,7 +67,7 @@ def evaluate(folder: Path, plan: Plan, track: Track = quietly) -> tuple[Evaluati
         captures_refused=Rate.of(isinstance(reading, Refused) for reading in readings),
         refusals={reading.shot.name: reading.reason for reading in readings if isinstance(reading, Refused)},
         times=Times(
-            capture_ms=1e3 * median(capture.seconds for capture in accepted(readings)),
+            capture_ms=1e3 * median(each.seconds for each in captures),
             enrolment_ms=_median_ms(partial.enrolment_seconds),
             identify_ms=_median_ms(search.seconds for search in known),
             identify_stranger_ms=_median_ms(search.seconds for search in strangers),
@@ -76,7 +78,7 @@ def evaluate(folder: Path, plan: Plan, track: Track = quietly) -> tuple[Evaluati
         baselines=compare_baselines(split, recipe.features, track) if plan.baselines else {},
         sweeps=studies.sweeps(recipe, split, track) if plan.sweeps else [],
     )
-    return evaluation, accepted(readings)
+    return evaluation, captures
 
 
 def _require_usable(split: Split, readings: Sequence[Reading]) -> None:

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Sequence
 from functools import partial
 from itertools import product
 from math import sqrt
-from typing import Any
+from typing import Any, Literal
 
 from app.engine.arrays import Floats
 from app.engine.subspace.recipe import Recipe
@@ -91,12 +91,7 @@ def cross_validate(recipe: Recipe, split: Split, track: Track) -> tuple[Recipe, 
 def sweeps(recipe: Recipe, split: Split, track: Track) -> list[Sweep]:
     """Vary one parameter at a time, as in figure 2 of the RSS paper and figures 3 and 5 of the other."""
     split = split.with_probes(STUDY_PROBES, recipe.seed)
-    rss, s2dldp = (
-        recipe
-        if recipe.method == method
-        else Recipe(method=method, features=recipe.features, seed=recipe.seed)
-        for method in ("rss", "s2dldp")
-    )
+    rss, s2dldp = _for_method(recipe, "rss"), _for_method(recipe, "s2dldp")
 
     def curve(base: Recipe, name: str, values: Iterable[int]) -> dict[int, Rate]:
         steps = track(_allowed(base, name, values), description=f"Sweeping {name}")
@@ -123,6 +118,13 @@ def sweeps(recipe: Recipe, split: Split, track: Track) -> list[Sweep]:
         Sweep(title="S2DLDP: non-zero weights", parameter="d", curves=by_k),
         Sweep(title="S2DLDP: image size, on pixels", parameter="d", curves=by_size),
     ]
+
+
+def _for_method(recipe: Recipe, method: Literal["rss", "s2dldp"]) -> Recipe:
+    """The recipe itself, or the other method's defaults on the same features."""
+    if recipe.method == method:
+        return recipe
+    return Recipe(method=method, features=recipe.features, seed=recipe.seed)
 
 
 def _with(recipe: Recipe, **changes: int) -> Recipe:

@@ -94,9 +94,8 @@ def worst_errors(known: Sequence[Search], strangers: Sequence[Search]) -> list[M
     named = sorted((search for search in strangers if search.named), key=lambda search: -search.score)
     unnamed = [search for search in known if search.named is None and isinstance(search.reading, Accepted)]
     missed = sorted(unnamed, key=lambda search: (search.rank == 1, search.score))
-    return (
-        _mistakes("named_wrongly", wrong) + _mistakes("stranger_named", named) + _mistakes("missed", missed)
-    )
+    false_names = _mistakes("named_wrongly", wrong) + _mistakes("stranger_named", named)
+    return false_names + _mistakes("missed", missed)
 
 
 def _mistakes(

@@ -6,7 +6,7 @@ import pytest
 
 from app.cli.terminal import plain
 from tests.cli.files import shots, write
-from tests.live import free_port
+from tests.live import PALMID, environment, free_port
 
 
 def test_enrol_train_and_identify(palmid, server):
@@ -99,3 +99,12 @@ def test_the_command_starts_without_the_heavy_libraries():
         [sys.executable, "-c", "import sys, app.cli; print(*sys.modules)"], text=True
     )
     assert not {"numpy", "numba", "cv2", "fastapi", "sqlalchemy", "pydantic", "PIL"} & set(loaded.split())
+
+
+def test_serving_on_a_taken_port_says_so_in_one_line(server, tmp_path):
+    command = [*PALMID, "serve", "--port", server.url.rpartition(":")[2]]
+    settings = environment(database_url=f"sqlite:///{tmp_path}/unused.db")
+    done = subprocess.run(command, env=settings, capture_output=True, text=True, timeout=60, check=False)
+    (line,) = done.stderr.splitlines()
+    assert (done.returncode, list(tmp_path.iterdir())) == (1, [])
+    assert "already in use" in line and "--port" in line

@@ -112,6 +112,8 @@ def test_a_folder_with_no_main_palm_enrols_nobody(imported, server):
         shots(f"staff/everyone/{identity}/", identity, range(2))
     shots("staff/pair/a", 10, [0])
     shots("staff/pair/b", 11, [0])
+    for identity in range(12, 14):  # As when the import is started one level too high.
+        shots(f"staff/team/{identity}/", identity, range(3))
     assert (imported().code, gallery(server)) == (4, {})
 
 

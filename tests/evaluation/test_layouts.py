@@ -37,10 +37,14 @@ def find(tmp_path, write_palms):
         ),
         ("casia", {"0001/0001_m_l_01.jpg": ("0001 l", ""), "0001/0001_m_r_01.jpg": ("0001 r", "")}),
         ("folders", {"ann/shot2.png": ("ann", ""), "ann/shot10.png": ("ann", ""), "bo/2_1.tif": ("bo", "2")}),
+        ("folders", {"al/Left/1.png": ("al left", ""), "al/right/2_1.png": ("al right", "2")}),
+        ("folders", {"al/left/1.png": ("al left", ""), "bo/1.png": ("bo", "")}),
     ],
 )
 def test_databases_are_read_as_downloaded_and_in_order(find, layout, files):
-    shots, found = find([*reversed(files), "Thumbs.db", "readme.txt", "__MACOSX/._1.png", ".cache/1.png"])
+    shots, found = find(
+        [*reversed(files), "Thumbs.db", "readme.txt", "__MACOSX/._1.png", "@eaDir/1.png", ".cache/1.png"]
+    )
     assert found.name == layout
     assert [(shot.name, (shot.palm, shot.session)) for shot in shots] == list(files.items())
 
