@@ -149,7 +149,9 @@ class Inspection(BaseModel):
         description="The region's four corners in the upright picture, as x, y."
     )
     size: list[int] = Field(description="The upright picture's width and height.", examples=[[640, 480]])
-    quality: Quality
+    quality: Quality = Field(
+        description="Each reason has advice that a device can show. The measures behind them are for diagnosis."
+    )
 
 
 class TrainedOn(BaseModel):

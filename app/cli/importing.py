@@ -14,6 +14,7 @@ import typer
 from app.cli.client import Client, Exit, Failure, Json, connect
 from app.cli.intake import FULL, Image, Intake, Pile
 from app.cli.palms import Kind
+from app.cli.subjects import subject_path
 from app.cli.terminal import AsJson, count, progress_bar, say, show_json
 
 if TYPE_CHECKING:
@@ -94,7 +95,7 @@ def _import_archive(client: Client, path: Path) -> Report:
             present = {subject["subject_id"] for subject in client.items("/subjects")}
             # A restore takes the archive's word that its palms are distinct. A merge with others cannot.
             restore = present <= archived and "admin" in client.call("GET", "/whoami")["scopes"]
-            intakes = (_archived(client, one, one.subject_id in present, restore) for one in archive)
+            intakes = (_archived(client, one, restore) for one in archive)
             report = _enrol_all(intakes, len(archived))
     except ArchiveError as error:
         raise Failure.of(Exit.FAILED, "bad_archive", str(error)) from error
@@ -103,15 +104,27 @@ def _import_archive(client: Client, path: Path) -> Report:
     return report
 
 
-def _archived(client: Client, subject: "Subject", present: bool, restore: bool) -> Intake:
+def _archived(client: Client, subject: "Subject", restore: bool) -> Intake:
     """An id that is present keeps its metadata, and is never forced: it may be a namesake's."""
     piles = []
     for number, palm in enumerate(subject.palms, 1):
         name = f"{subject.subject_id}, palm {number}, image"
         images = [Image(f"{name} {shot}", partial(bytes, roi)) for shot, roi in enumerate(palm.rois, 1)]
         piles.append(Pile(images, palm.hand, own_palm=True))
+    present = _is_enrolled(client, subject.subject_id)  # Asked now: others may enrol during an import.
     fields = {} if present else {"metadata": json.dumps(subject.metadata), "force": restore}
     return Intake(client, subject.subject_id, piles, {"kind": "roi", **fields})
+
+
+def _is_enrolled(client: Client, subject_id: str) -> bool:
+    try:
+        client.call("GET", subject_path(subject_id))
+    except Failure as failure:
+        # An id that is not valid is refused, and listed, when it is enrolled.
+        if failure.problem["code"] not in ("unknown_subject", "invalid_request", "not_found"):
+            raise
+        return False
+    return True
 
 
 def _enrol_all(intakes: Iterable[Intake], total: int) -> Report:

@@ -35,7 +35,7 @@ def list_subjects(
 def show_subject(subject_id: str, as_json: AsJson = False) -> None:
     """Show one subject."""
     with connect(as_json) as client:
-        subject = client.call("GET", _path(subject_id))
+        subject = client.call("GET", subject_path(subject_id))
         if as_json:
             show_json(subject)
         else:
@@ -51,14 +51,14 @@ def delete_subject(
     if not yes:
         typer.confirm(f"Erase {plain(subject_id)} for good?", abort=True, err=True)
     with connect(as_json) as client:
-        client.call("DELETE", _path(subject_id))
+        client.call("DELETE", subject_path(subject_id))
         if as_json:
             show_json({"deleted": subject_id})
         else:
             say(f"Deleted {subject_id}.")
 
 
-def _path(subject_id: str) -> str:
+def subject_path(subject_id: str) -> str:
     if subject_id in ("", ".", "..") or "/" in subject_id:  # Even escaped, these lead to another route.
         raise Failure.of(Exit.USAGE, "invalid_subject_id", "No subject can have that id.")
     return f"/subjects/{quote(subject_id, safe='')}"

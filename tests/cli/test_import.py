@@ -5,6 +5,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+from app.cli import importing
 from app.engine.capture import encode_roi
 from tests.cli.files import shots, write
 from tests.live import palm_png, serve
@@ -213,6 +214,17 @@ def test_a_restore_does_not_merge_a_namesake(palmid, server, backup):
     server.enrol("alice", 8)
     assert palmid("import", backup).code == 4
     assert [named(server, identity) for identity in (1, 2, 8)] == [None, None, "alice"]
+
+
+def test_a_restore_does_not_merge_a_namesake_who_enrols_meanwhile(palmid, server, backup, monkeypatch):
+    def after_a_newcomer(*arguments, original=importing._enrol_all):
+        server.enrol("alice", 8)
+        return original(*arguments)
+
+    server.empty()
+    monkeypatch.setattr(importing, "_enrol_all", after_a_newcomer)
+    assert palmid("import", backup).code == 4
+    assert [named(server, identity) for identity in (1, 8)] == [None, "alice"]
 
 
 def test_a_damaged_archive_writes_nothing(palmid, server, backup):

@@ -1,6 +1,7 @@
 """Whether an ROI shows a palm well enough to be matched, and if not, why."""
 
 from dataclasses import dataclass
+from typing import Literal
 
 import cv2
 import numpy as np
@@ -23,7 +24,7 @@ CLEAN, MIN_CLEAN_SHARPNESS = 500, 0.17
 
 @dataclass(frozen=True)
 class Reason:
-    code: str
+    code: Literal["too_dark", "burnt_out", "blurred", "too_small", "no_palm_lines"]
     advice: str
 
 

@@ -35,7 +35,11 @@ def _parameter(description: str, most: int, least: int = 1) -> Any:
 class Recipe(BaseModel):
     """How to train. Every field is optional, and a parameter left out takes its method's default."""
 
-    model_config = ConfigDict(frozen=True, extra="forbid")
+    model_config = ConfigDict(
+        frozen=True,
+        extra="forbid",
+        json_schema_extra={"examples": [{"method": "rss"}, {"method": "s2dldp"}, {"features": "pixels"}]},
+    )
 
     method: Method = Field(default="rss", description="Random subspace sampling, or sparse 2D projections.")
     features: Features = Field(
