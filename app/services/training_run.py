@@ -25,8 +25,14 @@ def run(database: Database, job: Job) -> None:
     except Exception as error:
         with database.write() as connection:
             jobs.fail(connection, job, f"{type(error).__name__}: {error}")
-    else:
+        return
+    try:
         publish(database, job, revision, model)
+    except StorageError as error:
+        if not error.full:
+            raise
+        with database.write() as connection:
+            jobs.fail(connection, job, "The database's disk has no room for the model.")
 
 
 def fit(database: Database, job: Job) -> tuple[int, bytes | None]:

@@ -8,7 +8,7 @@ from functools import cache
 
 from tests.live import palm_png
 
-# PALMID_TEST_SOAK=1 gives 100 kills, and 20,000 requests with 20 retrainings. That takes a quarter of an hour.
+# PALMID_TEST_SOAK=1 gives 100 kills, and 20,000 requests with 20 retrainings. That takes 15 minutes.
 SOAK = bool(os.environ.get("PALMID_TEST_SOAK"))
 
 

@@ -1,5 +1,6 @@
 """The database goes away, fills its disk, or hands back a damaged model."""
 
+import shutil
 import sqlite3
 import subprocess
 import time
@@ -78,20 +79,21 @@ def test_a_full_disk_loses_nothing_and_the_doors_still_open(tmp_path):
             offer(server, identity).raise_for_status()
         model = server.train()["model_version"]
         server.client.delete("/subjects/2").raise_for_status()  # Empties the log, which has room to reuse.
-        job = server.client.post("/train").json()
-        ballast = Path(f"/proc/{server.pid}/root{disk}/ballast")
+        seen = Path(f"/proc/{server.pid}/root{disk}")
+        (seen / "most").write_bytes(bytes(shutil.disk_usage(seen).free - 500_000))  # A model takes 2 MB.
+        server.client.post("/train").raise_for_status()
+        eventually(lambda: "no room for the model" in server.log.read_text(), 120)
         with suppress(OSError):
-            ballast.write_bytes(bytes(16 << 20))
+            (seen / "rest").write_bytes(bytes(16 << 20))
 
         assert fault(offer(server, 3)) == (503, "storage_full")
         assert fault(server.client.delete("/subjects/0")) == (503, "storage_full")
-        eventually(lambda: "Trainer._work failed" in server.log.read_text(), 60)
         assert [who(server, identity) for identity in range(4)] == ["0", "1", None, None]
         assert server.client.get("/model").json()["version"] == model
 
-        ballast.unlink()
+        (seen / "most").unlink()
         offer(server, 3).raise_for_status()
-        eventually(lambda: server.client.get(f"/jobs/{job['id']}").json()["status"] == "succeeded", 60)
+        assert server.train()["model_version"] > model
         assert len(server.client.get("/audit", params={"action": "identify"}).json()["items"]) == 4
         assert who(server, 3) == "3"
 
