@@ -150,7 +150,7 @@ class Inspection(BaseModel):
     )
     size: list[int] = Field(description="The upright picture's width and height.", examples=[[640, 480]])
     quality: Quality = Field(
-        description="Each reason has advice that a device can show. The measures behind them are for diagnosis."
+        description="Each reason has advice that a device can show. The measures are for diagnosis."
     )
 
 

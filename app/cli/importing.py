@@ -121,7 +121,7 @@ def _is_enrolled(client: Client, subject_id: str) -> bool:
         client.call("GET", subject_path(subject_id))
     except Failure as failure:
         # An id that is not valid is refused, and listed, when it is enrolled.
-        if failure.problem["code"] not in ("unknown_subject", "invalid_request", "not_found"):
+        if failure.problem["code"] not in ("unknown_subject", "invalid_request", "invalid_subject_id"):
             raise
         return False
     return True
