@@ -74,7 +74,8 @@ def measure(folder: str, panel: Panel, samples: int, **settings: object) -> Rows
         yield "restart", f"{time.perf_counter() - start:.1f} s"
         measures = Measures(server, panel, unit)
         yield from measures.searches()
-        yield from measures.crowds()
+        with serve(folder, **settings | {"admin_key": server.key}) as second:
+            yield from measures.crowds(second)
         yield from measures.administration()
     yield from faiss_vote(samples, unit)
 

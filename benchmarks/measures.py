@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from itertools import cycle
 
 import numpy as np
@@ -86,14 +87,15 @@ class Measures:
         )
         yield "fpir", _share([reply.json().get("subject_id") is not None for reply in strangers])
 
-    def crowds(self) -> Rows:
-        rates = []
-        for clients in (1, 16):
-            start = time.perf_counter()
-            replies = self._load.together(self._returning, clients, CROWD_SECONDS, 200, 422)
-            rates.append(len(replies) / (time.perf_counter() - start))
-        yield "1 client", f"{rates[0]:.0f} /s"
-        yield "16 clients", f"{rates[1]:.0f} /s ({rates[1] / rates[0]:.2f} times)"
+    def crowds(self, second: Server) -> Rows:
+        """`second` is another replica on the same database and the same cores."""
+        alone = self._rate(self._load, 1)
+        yield "1 client", f"{alone:.0f} /s"
+        rate = self._rate(self._load, 16)
+        yield "16 clients", f"{rate:.0f} /s ({rate / alone:.2f} times)"
+        with ThreadPoolExecutor() as pool:
+            rate = sum(pool.map(self._rate, (self._load, Load(second.client)), (8, 8)))
+        yield "16 clients, 2 replicas", f"{rate:.0f} /s ({rate / alone:.2f} times)"
         replies = self._load.together(self._returning, OVERLOAD, CROWD_SECONDS, 200, 422, 503)
         refused = [reply for reply in replies if reply.status == 503 and reply.retry_after]
         yield f"503 among {OVERLOAD} clients", self._latency(refused) if refused else "none"
@@ -115,6 +117,12 @@ class Measures:
         deletions = [load.request("DELETE", f"/subjects/{name}") for name in names]
         yield "delete", self._latency(load.in_turn(deletions, 204))
         yield "resident memory", f"{psutil.Process(self._server.pid).memory_info().rss / 1e6:,.0f} MB"
+
+    def _rate(self, load: Load, clients: int) -> float:
+        start = time.perf_counter()
+        return len(load.together(self._returning, clients, CROWD_SECONDS, 200, 422)) / (
+            time.perf_counter() - start
+        )
 
     def _showing(self, path: str, image: bytes, **fields: str) -> bytes:
         return self._load.request("POST", path, data=fields, files={"image": image})

@@ -28,20 +28,24 @@ class Pool:
     """Threads behind a queue so short that a refusal is quicker than the wait would be."""
 
     def __init__(self, name: str, threads: int, waiting: int) -> None:
-        self._executor = ThreadPoolExecutor(threads, name)
-        self._room = threads + waiting
+        self._shared = ThreadPoolExecutor(threads, name)
+        # An executor's threads take turns. A lone request always gets this one, whose caches are warm.
+        self._warm = ThreadPoolExecutor(1, name) if threads > 1 else self._shared
+        self._room = self._capacity = threads + waiting
 
     async def run(self, work: Callable[[], Result]) -> Result:
         if not self._room:
             raise RefusalError("overloaded", "Too many requests are waiting. Try again shortly.")
+        executor = self._warm if self._room == self._capacity else self._shared
         self._room -= 1
         try:
-            return await asyncio.get_running_loop().run_in_executor(self._executor, work)
+            return await asyncio.get_running_loop().run_in_executor(executor, work)
         finally:
             self._room += 1
 
     def close(self) -> None:
-        self._executor.shutdown()
+        self._shared.shutdown()
+        self._warm.shutdown()
 
 
 class Gate:

@@ -12,7 +12,6 @@ from app.engine.search import QUICK, THOROUGH, compare, search
 # Images sent together are taken for one palm unless they are clearly not: this is the rate at which
 # two different palms pass for one.
 TOGETHER = 1e-3
-SEARCHED_THOROUGHLY = 2  # Of an enrolment's images. The others add poses of their own to a quick search.
 
 
 class DuplicatePalmError(Exception):
@@ -84,8 +83,8 @@ def _refuse_duplicates(recognizer: Recognizer, subject_id: str, probes: Sequence
     gallery, calibration = recognizer.gallery, recognizer.calibration
     rate = max(recognizer.policy.fpir, Policy().fpir)  # Nor must its strict ones let duplicates in.
     least = threshold(len(gallery), rate, calibration.spread)
-    for index, probe in enumerate(probes):
-        effort = THOROUGH if index < SEARCHED_THOROUGHLY else QUICK
-        found = search(gallery, probe, effort, calibration.usable, besides=subject_id)
+    # Images taken together are placed much alike, so one thorough search serves them all.
+    for index, effort in [*((index, QUICK) for index in range(len(probes))), (0, THOROUGH)]:
+        found = search(gallery, probes[index], effort, calibration.usable, besides=subject_id)
         if found.best >= least:
             raise DuplicatePalmError(index, next(iter(found.by_subject())))

@@ -27,11 +27,11 @@ def move(points: Points, poses: Points) -> Points:
 
 def _likeliest_first(count: int) -> Points:
     # The steps are what a search key tolerates.
-    shifts, angles, scales = range(-30, 31, 3), (-18, -9, 0, 9, 18), (-0.2, -0.1, 0, 0.1, 0.2)
+    shifts, angles, scales = range(-27, 28, 3), (-18, -9, 0, 9, 18), (-0.2, -0.1, 0, 0.1, 0.2)
     poses = np.array(list(product(shifts, shifts, angles, scales)))
     # A careless crop is mostly a shift, so a large shift costs less than its square.
     cost = np.hypot(poses[:, 0], poses[:, 1]) / 6 + (poses[:, 2] / 9) ** 2 + (poses[:, 3] / 0.1) ** 2
     return poses[np.argsort(cost, kind="stable")[:count]]
 
 
-POSES = _likeliest_first(2048)
+POSES = _likeliest_first(1536)

@@ -12,7 +12,7 @@ from app.engine.gallery import Gallery, MemoryGallery, Sample
 from app.engine.matcher import warp_line_maps
 from app.engine.model import Model
 from app.engine.probe import Probe
-from app.engine.search import QUICK, THOROUGH, Comparisons, compare, search
+from app.engine.search import ABOVE_CHANCE, QUICK, THOROUGH, Comparisons, compare, search
 from app.engine.subspace.ensemble import Ensemble
 from app.engine.subspace.poll import Poll
 from app.engine.subspace.recipe import Recipe
@@ -73,7 +73,11 @@ class Recognizer:
     def _search(self, probe: Probe, top_k: int, least: float) -> Comparisons:
         found = search(self.gallery, probe, QUICK.listing(top_k), self.calibration.usable)
         if found.best < NARROW * least or found.first_look < least:
-            found = search(self.gallery, probe, THOROUGH.listing(top_k), self.calibration.usable)
+            # More poses give strangers more chances too, and may push a faint palm off the shortlist.
+            leaders = [sample for sample, score in found.by_subject().values() if score > ABOVE_CHANCE]
+            found = search(
+                self.gallery, probe, THOROUGH.listing(top_k), self.calibration.usable, first=leaders
+            )
         return found
 
     def _vote(self, probe: Probe, found: Comparisons) -> Vote:

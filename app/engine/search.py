@@ -25,16 +25,17 @@ class Effort:
     shortlist: int
     per_palm: int  # So that one palm's samples cannot crowd out a rival.
     exhaustive: bool  # Whether every key must be looked at, even where an index could guess.
+    second_look_from: float  # The least score that is worth one.
 
     def listing(self, palms: int) -> "Effort":
         """Return this effort with room in the shortlist for that many palms."""
         return replace(self, shortlist=max(self.shortlist, palms * self.per_palm))
 
 
-QUICK = Effort(poses=128, shortlist=16, per_palm=2, exhaustive=False)  # Finds a palm placed with care.
-THOROUGH = Effort(poses=len(POSES), shortlist=32, per_palm=4, exhaustive=True)
-BEYOND_DOUBT = 0.35  # A lower best score gets a second look.
 ABOVE_CHANCE = 0.15  # Under every threshold, and over nearly every stranger's score.
+BEYOND_DOUBT = 0.35  # A higher score needs no second look.
+QUICK = Effort(poses=128, shortlist=16, per_palm=2, exhaustive=False, second_look_from=ABOVE_CHANCE)
+THOROUGH = Effort(poses=len(POSES), shortlist=32, per_palm=4, exhaustive=True, second_look_from=0)
 AT_REST = 0.25  # With this share of the frame unmoved, agreement may be the device's and not the palm's.
 QUIET_ALLOWANCE = 1.2  # Faint skin is noisier, so it agrees a little less than the whole.
 SPARE = 4  # Samples fetched for each place in the shortlist, since `per_palm` passes over some.
@@ -71,14 +72,22 @@ class Comparisons:
 
 
 def search(
-    gallery: Gallery, probe: Probe, effort: Effort, usable: Usable, besides: str | None = None
+    gallery: Gallery,
+    probe: Probe,
+    effort: Effort,
+    usable: Usable,
+    besides: str | None = None,
+    first: Sequence[Sample] = (),
 ) -> Comparisons:
-    """Compare the probe with the likeliest samples of the gallery, leaving out the subject `besides`."""
+    """Compare the probe with the likeliest samples of the gallery, leaving out the subject `besides`.
+
+    The samples in `first` have their place in the shortlist, however their keys rank.
+    """
     queries = probe.queries(effort.poses).within(usable.key)
     samples = gallery.nearest(queries, SPARE * effort.shortlist, exhaustive=effort.exhaustive)
     seen: Counter[int] = Counter()
     shortlist = []
-    for sample in samples:
+    for sample in {sample.id: sample for sample in (*first, *samples)}.values():
         seen[sample.palm_id] += 1
         if seen[sample.palm_id] <= effort.per_palm and sample.subject_id != besides:
             shortlist.append(sample)
@@ -99,7 +108,7 @@ def compare(
     scores = score(probe.lines, codes, warps)
     first_look = float(scores.max())
     for index in _leaders(samples, scores):
-        if scores[index] < BEYOND_DOUBT:
+        if effort.second_look_from <= scores[index] < BEYOND_DOUBT:
             again, correction = _second_look(probe.roi, codes[index], warps[index])
             if again > scores[index]:
                 scores[index], warps[index] = again, warps[index] + correction

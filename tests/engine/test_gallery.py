@@ -29,4 +29,4 @@ def test_an_older_view_sees_removals_but_no_additions():
 def test_a_large_gallery_is_searched_in_two_steps(monkeypatch):
     monkeypatch.setattr(module, "FULL_SCAN", 10)
     gallery = MemoryGallery().changed([sample(palm) for palm in range(80)])
-    assert [gallery.nearest(probe(palm).queries(2048), 1) for palm in (3, 70)] == [[sample(3)], [sample(70)]]
+    assert [gallery.nearest(probe(palm).queries(1000), 1) for palm in (3, 70)] == [[sample(3)], [sample(70)]]
