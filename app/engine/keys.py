@@ -22,7 +22,7 @@ from app.engine.subspace.lanes import aligned_zeros
 
 LATTICE = 11
 KEY_WORDS = 16
-LANES = 64  # Keys are stored word by word in blocks of this many, so that one instruction serves several.
+LANES = 128  # Keys are stored word by word in blocks of this many, so that one instruction serves several.
 SURE = 0.6  # A probe's bit counts when its response is this share of the channel's mean size or more.
 OUTSIDE = SIDE * SIDE
 ROW_BITS, POSE_BITS = 32, 12
@@ -137,15 +137,20 @@ def _scan(keys: Words, masks: Words, blocks: Words, live: NDArray[np.bool_], cou
         offset[pose], slope[pose] = bits * weight + (2**POSE_BITS - 1 - pose), 2 * weight
     nothing = np.iinfo(np.int64).min
     heap, floor = [nothing] * count, nothing
-    best = np.empty(LANES, np.int64)
+    best, first_half = np.empty(LANES, np.int64), np.empty(LANES, np.int64)
     for start in range(0, len(live), LANES):
         block = blocks[start // LANES].ravel()
         best[:] = nothing
         for pose in range(len(keys)):
             key, mask, full, cost = keys[pose], masks[pose], offset[pose], slope[pose]
-            for lane in range(LANES):
+            for lane in range(LANES):  # In halves, since a whole key and mask overflow the registers.
                 unequal = 0
-                for word in range(KEY_WORDS):
+                for word in range(KEY_WORDS // 2):
+                    unequal += popcount((block[word * LANES + lane] ^ key[word]) & mask[word])
+                first_half[lane] = unequal
+            for lane in range(LANES):
+                unequal = first_half[lane]
+                for word in range(KEY_WORDS // 2, KEY_WORDS):
                     unequal += popcount((block[word * LANES + lane] ^ key[word]) & mask[word])
                 best[lane] = max(best[lane], full - np.int64(np.uint32(unequal) * cost))
         for row in range(start, min(start + LANES, len(live))):
