@@ -36,7 +36,7 @@ ABOVE_CHANCE = 0.15  # Under every threshold, and over nearly every stranger's s
 BEYOND_DOUBT = 0.35  # A higher score needs no second look.
 QUICK = Effort(poses=128, shortlist=16, per_palm=2, exhaustive=False, second_look_from=ABOVE_CHANCE)
 THOROUGH = Effort(poses=len(POSES), shortlist=32, per_palm=4, exhaustive=True, second_look_from=0)
-AT_REST = 0.25  # With this share of the frame unmoved, agreement may be the device's and not the palm's.
+AT_REST = (0.25, 0.7)  # Over these shares of the frame unmoved, agreement comes to be doubted in full.
 QUIET_ALLOWANCE = 1.2  # Faint skin is noisier, so it agrees a little less than the whole.
 SPARE = 4  # Samples fetched for each place in the shortlist, since `per_palm` passes over some.
 
@@ -113,9 +113,10 @@ def compare(
             if again > scores[index]:
                 scores[index], warps[index] = again, warps[index] + correction
     # Scratches and dirt lie still, and are bolder than the skin. A palm agrees between them as well.
-    if len(still := np.flatnonzero((scores > ABOVE_CHANCE) & (share_at_rest(warps) > AT_REST))):
-        quiet = quiet_score(probe.lines, codes[still], warps[still])
-        scores[still] = np.minimum(scores[still], QUIET_ALLOWANCE * quiet)
+    doubt = np.interp(share_at_rest(warps), AT_REST, (0, 1))
+    if len(still := np.flatnonzero((scores > ABOVE_CHANCE) & (doubt > 0))):
+        quiet = QUIET_ALLOWANCE * quiet_score(probe.lines, codes[still], warps[still])
+        scores[still] -= doubt[still] * np.maximum(scores[still] - quiet, 0)
     return Comparisons(samples, scores, warps, first_look)
 
 

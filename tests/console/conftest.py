@@ -13,7 +13,7 @@ FLAGS = [
 ]
 
 
-@pytest.fixture(scope="package")
+@pytest.fixture(scope="module")
 def browser(tmp_path_factory):
     """Chromium, with a camera that shows a generated hand."""
     chromium = program("chromium")
@@ -27,7 +27,7 @@ def browser(tmp_path_factory):
         yield playwright.chromium.launch(executable_path=chromium, args=flags)
 
 
-@pytest.fixture(scope="package")
+@pytest.fixture(scope="module")
 def server(browser, tmp_path_factory):
     with serve(tmp_path_factory.mktemp("console"), retrain_delay_seconds=3600) as server:
         for identity in range(30):

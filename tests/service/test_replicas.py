@@ -41,7 +41,7 @@ def test_replicas_racing_to_enrol_one_palm_admit_one(start):
         return replicas[runner % 2].offer(f"{identity}-{runner}", shots(identity, runner)).status_code
 
     with ThreadPoolExecutor(4) as pool:
-        for identity in range(5):
+        for identity in range(10, 15):
             assert sorted(pool.map(race, [identity] * 4, range(4))) == [201, 409, 409, 409]
 
 
