@@ -2,7 +2,6 @@ FROM python:3.11-slim AS build
 WORKDIR /src
 COPY pyproject.toml README.md ./
 COPY app app
-COPY migrations migrations
 RUN python -m venv /opt/palmid && /opt/palmid/bin/pip install --no-cache-dir ".[postgres]"
 
 FROM python:3.11-slim

@@ -24,12 +24,12 @@ from rich.console import Console
 from rich.table import Table
 from threadpoolctl import threadpool_limits
 
-from app.services.setup import open_database
-from app.settings import Settings
-from app.storage import subjects
 from benchmarks.filler import SHOTS, generated
 from benchmarks.measures import Measures, Rows, faiss_vote, yardstick
 from benchmarks.palms import Panel, store
+from palmid.runtime.setup import open_database
+from palmid.settings import Settings
+from palmid.storage import subjects
 from tests.live import serve
 
 NEVER = 86_400  # Seconds until retraining starts by itself, which would run beside the other measures.

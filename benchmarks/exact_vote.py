@@ -1,8 +1,8 @@
-"""Time the RSS paper's exact vote three ways, on one core: palmid's Poll, batched NumPy and FAISS.
+"""Time the RSS paper's exact vote three ways, on one core: palmid's, batched NumPy and FAISS.
 
     python benchmarks/exact_vote.py
 
-All three search the same 500 subspaces of 80 numbers over the same generated palms. Only Poll's time includes
+All three search the same 500 subspaces of 80 numbers over the same generated palms. Only our time includes
 projecting the probe. Needs the `bench` extra and about 1.5 GB.
 """
 
@@ -18,12 +18,12 @@ from rich.console import Console
 from rich.table import Table
 from threadpoolctl import threadpool_limits
 
-from app.engine.arrays import Floats, Ints
-from app.engine.subspace.ensemble import Ensemble
-from app.engine.subspace.poll import Poll
-from app.engine.subspace.recipe import Recipe
-from app.engine.template import feature_matrices, make_template
-from app.synthetic.palm import generate_palm
+from palmid.arrays import Floats, Ints
+from palmid.matching.template import feature_matrices, make_template
+from palmid.subspace.ensemble import Ensemble
+from palmid.subspace.exact_vote import ExactVote
+from palmid.subspace.recipe import Recipe
+from palmid.synthetic.palm import generate_palm
 
 SHOTS = 8
 
@@ -42,9 +42,9 @@ def project(ensemble: Ensemble, matrices: Floats) -> Floats:
 def poll_vote(ensemble: Ensemble, samples: Floats) -> tuple[Vote, int]:
     """Return the vote and the bytes that it holds, the ensemble's weights included."""
 
-    def build() -> Poll:
+    def build() -> ExactVote:
         weights = {name: array.copy() for name, array in ensemble.arrays().items()}
-        return Poll(Ensemble.from_arrays(weights)).changed(range(len(samples)), samples)
+        return ExactVote(Ensemble.from_arrays(weights)).changed(range(len(samples)), samples)
 
     build()  # Loading the kernels is not the poll's memory.
     tracemalloc.start()

@@ -6,11 +6,11 @@ from pathlib import Path
 
 import numpy as np
 
-from app.engine.arrays import Grey
-from app.engine.capture import encode_roi
-from app.engine.template import TEMPLATE_VERSION, make_template
-from app.storage.records import NewSample
-from app.synthetic.palm import generate_palm
+from palmid.arrays import Grey
+from palmid.capture import encode_roi
+from palmid.matching.template import TEMPLATE_VERSION, make_template
+from palmid.storage.records import NewSample
+from palmid.synthetic.palm import generate_palm
 
 SHOTS = 2
 CHUNK = 500  # Palms in one file.

@@ -8,15 +8,15 @@ from pathlib import Path
 import numpy as np
 from sqlalchemy import Table, insert
 
-from app.engine.capture import accept, encode_roi
-from app.engine.gallery import Sample
-from app.engine.probe import Probe
-from app.engine.recognizer import Recognizer
-from app.storage import state, tables
-from app.storage.database import Connection, Database
-from app.storage.records import NewSample
-from app.synthetic.palm import generate_palm
 from benchmarks.filler import CHUNK, SHOTS, prepare
+from palmid.capture import accept, encode_roi
+from palmid.matching.probe import Probe
+from palmid.recognition.gallery import Sample
+from palmid.recognition.recognizer import Recognizer
+from palmid.storage import state, tables
+from palmid.storage.database import Connection, Database
+from palmid.storage.records import NewSample
+from palmid.synthetic.palm import generate_palm
 
 UNFILLED = 10**9  # Identities from here on are in no filler.
 RIVALS = 25  # Other palms that each probe meets, for the impostor scores.

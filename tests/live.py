@@ -16,10 +16,10 @@ from urllib.parse import quote
 import httpx
 import pytest
 
-from app.engine.capture import encode_roi
-from app.synthetic.palm import generate_palm
+from palmid.capture import encode_roi
+from palmid.synthetic.palm import generate_palm
 
-PALMID = (sys.executable, "-m", "app.cli")
+PALMID = (sys.executable, "-m", "palmid.cli")
 START_SECONDS = 300  # A first start compiles the kernels, perhaps on a busy machine.
 
 
@@ -69,11 +69,13 @@ def palm_png(identity, shot=0):
 
 
 def program(name):
-    """The path of a program that a test needs. Without it the test is skipped, or in CI it fails."""
-    if path := shutil.which(name):
-        return path
-    give_up = pytest.fail if os.environ.get("CI") == "true" else pytest.skip
-    return give_up(f"{name} is not on PATH")
+    """The path of a program that a test needs."""
+    return shutil.which(name) or unavailable(f"{name} is not on PATH")
+
+
+def unavailable(reason):
+    """Skip a test that lacks something. CI has everything, so there it fails."""
+    (pytest.fail if os.environ.get("CI") == "true" else pytest.skip)(reason)
 
 
 def free_port():

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from app.engine.capture import CaptureError, accept
+from palmid.capture import CaptureError, accept
 
 
 def save(image, format="PNG", **options):

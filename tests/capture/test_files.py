@@ -9,8 +9,8 @@ import pytest
 from PIL import Image, ImageOps
 from PIL.ExifTags import Base as Tag
 
-from app.engine.capture import CaptureError, accept, decode_roi, encode_roi, inspect
-from app.synthetic.palm import generate_palm
+from palmid.capture import CaptureError, accept, decode_roi, encode_roi, inspect
+from palmid.synthetic.palm import generate_palm
 from tests.capture.pictures import refusal, resize, save
 
 PALM = generate_palm(1).copy()
@@ -209,7 +209,7 @@ def declaring(side):
 
 UNDER_A_MEMORY_CAP = """
 import pathlib, resource, sys, psutil
-from app.engine.capture import CaptureError, inspect
+from palmid.capture import CaptureError, inspect
 cap = psutil.Process().memory_info().vms + 32 * 2**20
 resource.setrlimit(resource.RLIMIT_AS, (cap, cap))
 for path in pathlib.Path(sys.argv[1]).iterdir():

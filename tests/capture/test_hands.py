@@ -3,12 +3,12 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from app.engine.capture import accept, encode_roi
-from app.engine.gallery import Sample
-from app.engine.probe import Probe
-from app.engine.recognizer import Recognizer
-from app.synthetic.hand import BACKGROUND, generate_hand
-from app.synthetic.palm import generate_palm
+from palmid.capture import accept, encode_roi
+from palmid.matching.probe import Probe
+from palmid.recognition.gallery import Sample
+from palmid.recognition.recognizer import Recognizer
+from palmid.synthetic.hand import BACKGROUND, generate_hand
+from palmid.synthetic.palm import generate_palm
 from tests.capture.pictures import as_bytes, refusal, resize, save, turn
 
 Y, X = np.mgrid[:480, :640]

@@ -5,10 +5,10 @@ import numpy as np
 import pytest
 from PIL import Image, ImageDraw, ImageFont
 
-from app.engine.capture import accept, inspect
-from app.engine.capture.masks import split
-from app.engine.capture.texture import measure
-from app.synthetic.palm import generate_palm
+from palmid.capture import accept, inspect
+from palmid.capture.masks import split
+from palmid.capture.texture import measure
+from palmid.synthetic.palm import generate_palm
 from tests.capture.pictures import as_bytes, refusal, resize, save
 
 Y, X = np.mgrid[:128, :128]

@@ -4,9 +4,8 @@ from dataclasses import dataclass
 
 import pytest
 
-from app.cli import main
+from palmid.cli import main
 from tests.live import serve
-from tests.service.conftest import database_url, postgres  # noqa: F401
 
 
 @dataclass

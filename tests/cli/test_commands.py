@@ -4,7 +4,7 @@ import sys
 
 import pytest
 
-from app.cli.terminal import plain
+from palmid.cli.terminal import plain
 from tests.cli.files import shots, write
 from tests.live import PALMID, environment, free_port
 
@@ -96,7 +96,7 @@ def test_control_characters_are_spelt_out_and_scripts_are_kept():
 
 def test_the_command_starts_without_the_heavy_libraries():
     loaded = subprocess.check_output(
-        [sys.executable, "-c", "import sys, app.cli; print(*sys.modules)"], text=True
+        [sys.executable, "-c", "import sys, palmid.cli; print(*sys.modules)"], text=True
     )
     assert not {"numpy", "numba", "cv2", "fastapi", "sqlalchemy", "pydantic", "PIL"} & set(loaded.split())
 

@@ -5,8 +5,8 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from app.cli import importing
-from app.engine.capture import encode_roi
+from palmid.capture import encode_roi
+from palmid.cli import importing
 from tests.cli.files import shots, write
 from tests.live import palm_png, serve
 

@@ -1,7 +1,7 @@
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
-from app.synthetic.hand import generate_hand
+from palmid.synthetic.hand import generate_hand
 from tests.live import program, serve
 
 CAMERA_IDENTITY = 90

@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 from playwright.sync_api import expect
 
-from app.engine.capture import encode_roi
-from app.synthetic.hand import generate_hand
+from palmid.capture import encode_roi
+from palmid.synthetic.hand import generate_hand
 from tests.console.conftest import CAMERA_IDENTITY
 from tests.live import palm_png
 

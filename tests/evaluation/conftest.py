@@ -2,7 +2,7 @@ import pytest
 from PIL import Image
 from playwright.sync_api import sync_playwright
 
-from app.synthetic.palm import generate_palm
+from palmid.synthetic.palm import generate_palm
 from tests.live import program
 
 

@@ -4,16 +4,16 @@ from scipy.linalg import subspace_angles
 from sklearn.decomposition import PCA
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 
-from app.evaluation.baselines.competitive_code import SIGNS, STRIDE, CompetitiveCode
-from app.evaluation.baselines.embedding import (
+from palmid.evaluation.baselines.competitive_code import SIGNS, STRIDE, CompetitiveCode
+from palmid.evaluation.baselines.embedding import (
     GraphEmbedding,
     discriminant_locality,
     fisher,
     locality,
     variance,
 )
-from app.evaluation.baselines.regression import LRC, SRC
-from app.synthetic.palm import generate_palm
+from palmid.evaluation.baselines.regression import LRC, SRC
+from palmid.synthetic.palm import generate_palm
 
 
 @pytest.mark.parametrize(

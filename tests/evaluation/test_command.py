@@ -6,12 +6,12 @@ import typer
 from playwright.sync_api import expect
 from typer.testing import CliRunner
 
-from app.cli.evaluate import evaluate
-from app.engine.subspace.recipe import Recipe
-from app.evaluation.layouts import find_shots
-from app.evaluation.protocol import Plan, Split, read_capture
-from app.evaluation.studies import rank1
-from app.synthetic.hand import generate_hand
+from palmid.cli.evaluate import evaluate
+from palmid.evaluation.layouts import find_shots
+from palmid.evaluation.protocol import Plan, Split, read_capture
+from palmid.evaluation.studies import rank1
+from palmid.subspace.recipe import Recipe
+from palmid.synthetic.hand import generate_hand
 
 HOSTILE = "<img src=x onerror=alert(1)>[red]{{7}}\x1b[2J"
 

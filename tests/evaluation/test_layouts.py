@@ -2,9 +2,9 @@ import os
 
 import pytest
 
-from app.evaluation.errors import EvaluationError
-from app.evaluation.layouts import find_shots
-from app.evaluation.protocol import Accepted, Plan, Refused, Split
+from palmid.evaluation.errors import EvaluationError
+from palmid.evaluation.layouts import find_shots
+from palmid.evaluation.protocol import Accepted, Plan, Refused, Split
 
 
 @pytest.fixture

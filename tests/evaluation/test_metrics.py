@@ -2,10 +2,10 @@ import numpy as np
 import pytest
 from scipy.stats import norm
 
-from app.evaluation.layouts import Shot
-from app.evaluation.metrics import Rate, at_false_positives, cumulative_matches, equal_error
-from app.evaluation.protocol import Accepted
-from app.evaluation.trials import impostor_claims
+from palmid.evaluation.layouts import Shot
+from palmid.evaluation.metrics import Rate, at_false_positives, cumulative_matches, equal_error
+from palmid.evaluation.protocol import Accepted
+from palmid.evaluation.trials import impostor_claims
 
 
 def test_no_errors_still_leave_an_interval():

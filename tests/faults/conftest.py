@@ -7,9 +7,6 @@ from contextlib import suppress
 import pytest
 
 from tests.live import free_port, program
-from tests.service.conftest import postgres
-
-__all__ = ["postgres"]
 
 
 class Cluster:

@@ -13,7 +13,7 @@ import pytest
 
 from tests.faults.support import identify, offer, repeating, who
 from tests.live import PALMID, serve
-from tests.service.replicas import eventually, fault
+from tests.replicas import eventually, fault
 
 
 def test_a_restart_under_load_gives_503_and_then_recovery_unaided(cluster, tmp_path):

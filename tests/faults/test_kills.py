@@ -10,9 +10,9 @@ from itertools import count
 import httpx
 import pytest
 
-from app.engine.model import Model
-from app.storage import models
-from app.storage.database import Database
+from palmid.recognition.model import Model
+from palmid.storage import models
+from palmid.storage.database import Database
 from tests.faults.support import SOAK, offer, repeating, who
 from tests.live import serve
 

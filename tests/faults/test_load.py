@@ -12,7 +12,7 @@ import pytest
 
 from tests.faults.support import SOAK, identify, offer, probe, repeating, who
 from tests.live import serve
-from tests.service.replicas import eventually
+from tests.replicas import eventually
 
 CLIENTS, PALMS = 16, 14  # So two of the clients are strangers.
 RETRAININGS, REQUESTS_EACH, SUBSPACES = (20, 1000, 500) if SOAK else (2, 500, 20)

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from app.settings import Settings
+from palmid.settings import Settings
 from tests.live import program
 
 COMPOSE_FILE = Path(__file__).resolve().parents[2] / "docker-compose.yml"

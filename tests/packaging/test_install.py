@@ -53,7 +53,7 @@ def installed(request, tmp_path_factory):
     python, palmid = folder / "venv/bin/python", folder / "venv/bin/palmid"
     run(UV, "venv", "--python", sys.executable, folder / "venv")
     run(UV, "pip", "install", "--python", python, request.param(folder), cwd=folder)
-    assert run(python, "-c", "import app; print(app.__file__)", cwd=folder).startswith(str(folder))
+    assert run(python, "-c", "import app; print(palmid.__file__)", cwd=folder).startswith(str(folder))
     with serve(folder, command=[palmid]) as server:
         yield palmid, server
 
@@ -71,7 +71,7 @@ def test_it_enrols_trains_and_identifies(installed, tmp_path):
 
 def test_it_serves_the_console_and_the_docs(installed):
     _, server = installed
-    console = CHECKOUT / "app/console"
+    console = CHECKOUT / "app/palmid/console"
     paths = [f"/console/{file.relative_to(console)}" for file in console.rglob("*.*")]
     assert [path for path in ["/", "/docs", *paths] if not server.client.get(path).is_success] == []
 

@@ -3,8 +3,8 @@ import io
 import numpy as np
 import pytest
 
-from app.engine.subspace.ensemble import Ensemble
-from app.engine.subspace.poll import PAGE, Poll
+from palmid.subspace.ensemble import Ensemble
+from palmid.subspace.exact_vote import PAGE, ExactVote
 
 
 def random_ensemble(random):
@@ -44,7 +44,7 @@ def test_a_poll_follows_its_changes_and_leaves_older_views_alone(seed):
     random = np.random.default_rng(seed)
     ensemble = random_ensemble(random)
     matrices = random.normal(size=(8 * PAGE, *ensemble.mean.shape)).astype("f")
-    views, used = [(Poll(ensemble), [])], 0
+    views, used = [(ExactVote(ensemble), [])], 0
     for count in (1, PAGE + 5, 3, 0, 2 * PAGE, 1, 17):
         poll, ids = views[-1]
         added = list(range(used, used + count))
@@ -65,7 +65,7 @@ def test_a_poll_follows_its_changes_and_leaves_older_views_alone(seed):
 def test_the_first_of_equal_samples_wins_until_it_is_removed():
     ensemble = random_ensemble(np.random.default_rng(0))
     copies = np.ones((PAGE + 1, *ensemble.mean.shape), np.float32)
-    poll = Poll(ensemble).changed(range(PAGE + 1), copies)
+    poll = ExactVote(ensemble).changed(range(PAGE + 1), copies)
     assert set(poll.nearest(copies[0])[0]) == {0}
     assert set(poll.changed([], copies[:0], range(PAGE)).nearest(copies[0])[0]) == {PAGE}
     with pytest.raises(ValueError, match="no samples"):

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 from pydantic import ValidationError
 
-from app.engine.subspace.recipe import Recipe
+from palmid.subspace.recipe import Recipe
 
 SHAPES = {"lines": (96, 16), "pixels": (32, 32)}
 RECIPES = [Recipe(method=method, features=features) for method in ("rss", "s2dldp") for features in SHAPES]
@@ -69,5 +69,5 @@ def test_pixels_default_to_the_papers_parameters():
 
 
 def test_serving_does_not_load_scikit_learn():
-    code = "import sys, app.engine.subspace.recipe, app.engine.subspace.poll; print('sklearn' in sys.modules)"
+    code = "import sys, palmid.subspace.recipe, palmid.subspace.exact_vote; print('sklearn' in sys.modules)"
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "False"

@@ -7,8 +7,8 @@ from sklearn.base import clone
 from sklearn.exceptions import NotFittedError
 from sklearn.model_selection import cross_val_score
 
-from app.engine.subspace.rss import RSS
-from app.engine.subspace.tally import tally
+from palmid.subspace.rss import RSS
+from palmid.subspace.tally import tally
 
 
 def literal_ballots(images, labels, probes, draws, m):

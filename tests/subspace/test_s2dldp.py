@@ -5,9 +5,9 @@ import pytest
 from scipy.sparse.csgraph import laplacian
 from scipy.spatial.distance import cdist
 
-from app.engine.subspace.graphs import STRIP, neighbour_graphs
-from app.engine.subspace.s2dldp import S2DLDP
-from app.engine.subspace.scatter import row_scatter
+from palmid.subspace.graphs import STRIP, neighbour_graphs
+from palmid.subspace.s2dldp import S2DLDP
+from palmid.subspace.scatter import row_scatter
 
 
 @pytest.mark.parametrize("neighbours", [1, 3])

@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
 
-from app.engine.capture import accept, encode_roi
-from app.synthetic.palm import generate_palm
+from palmid.capture import accept, encode_roi
+from palmid.synthetic.palm import generate_palm
 
 
 def test_a_shot_does_not_depend_on_what_was_generated_before():

@@ -2,12 +2,12 @@
 
 import numpy as np
 
-from app.engine.capture import accept
-from app.engine.gallery import Sample
-from app.engine.probe import Probe
-from app.engine.recognizer import Recognizer
-from app.engine.template import make_template
-from app.synthetic.palm import generate_palm
+from palmid.capture import accept
+from palmid.matching.probe import Probe
+from palmid.matching.template import make_template
+from palmid.recognition.gallery import Sample
+from palmid.recognition.recognizer import Recognizer
+from palmid.synthetic.palm import generate_palm
 
 PALMS = 24
 

@@ -1,1 +1,0 @@
-"""Recognition: arrays in, arrays out. Knows nothing of HTTP or SQL."""

@@ -1,0 +1,72 @@
+"""The FastAPI application around a service."""
+
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from importlib.metadata import version
+
+from fastapi import FastAPI
+from fastapi_offline import FastAPIOffline
+
+from palmid.api.calls import Gate
+from palmid.api.console import mount_console
+from palmid.api.observer import Observer
+from palmid.api.problems import Problem, handle_errors
+from palmid.api.routes import administration, monitoring, recognition, subjects, training
+from palmid.capture import MAX_PIXELS
+from palmid.runtime.service import Service
+
+DESCRIPTION = """
+Enrol palms, then identify or verify them. Send a key as `Authorization: Bearer KEY`.
+
+**Act on `decision`.** The `score` says how alike two palms are, and the server compares it with a threshold
+that holds the site's rate of strangers named. `votes` counts the subspaces in which a subject's sample is
+the nearest: it shows how they agree, but someone wins the vote even when the palm is a stranger's.
+
+| scope | allows |
+|---|---|
+| `identify` | `/identify`, `/verify` and `/inspect`, with the decision alone |
+| `explain` | with `identify`: scores, candidates and ballots |
+| `enroll` | new subjects, and more images of a palm that they have |
+| `manage` | reading, changing and deleting subjects; training; with `enroll`, `new_palm` |
+| `monitor` | `/metrics` |
+| `admin` | everything, with no rate limit |
+
+**Images** are PNG, JPEG, BMP, TIFF, WebP or PGM, of a whole hand or a cropped palm, up to {megapixels}
+megapixels each and {megabytes} MB a request. Send them as multipart form data, or as base64 in JSON.
+
+**Errors** are `application/problem+json` with a stable `code`. After 429 or 503, wait for `Retry-After`.
+Every reply has an `X-Request-ID`, which the logs and the audit log share.
+"""
+
+
+def build_api(service: Service) -> FastAPI:
+    gate = Gate(service)
+
+    @asynccontextmanager
+    async def lifespan(_: FastAPI) -> AsyncIterator[None]:
+        service.start()
+        yield
+        gate.close()
+        service.stop()
+
+    app = FastAPIOffline(
+        title="palmid",
+        version=version("palmid"),
+        description=DESCRIPTION.format(
+            megapixels=MAX_PIXELS // 10**6, megabytes=service.settings.max_body_mb
+        ),
+        lifespan=lifespan,
+        redoc_url=None,
+        redirect_slashes=False,
+        generate_unique_id_function=lambda route: route.name,
+        swagger_ui_parameters={"validatorUrl": None},
+        telemetry={"tracing": False, "metrics": False, "logs": False},
+    )
+    app.state.gate = gate
+    app.add_middleware(Observer, gate=gate)
+    handle_errors(app)
+    for routes in (recognition, subjects, training, administration, monitoring):
+        app.include_router(routes.router)
+    mount_console(app)
+    app.openapi()["components"]["schemas"]["Problem"] = Problem.model_json_schema()
+    return app

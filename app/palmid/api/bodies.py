@@ -1,0 +1,162 @@
+"""Request bodies: received into bounded memory, never a file, and parsed from JSON or a form alike.
+
+Routes do not declare their bodies to FastAPI, which would read them before the key is checked.
+"""
+
+import asyncio
+from codecs import BOM_UTF8
+from collections import Counter
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from typing import Any, TypeVar
+
+from fastapi import Request
+from multipart import MultipartError, MultipartSegment, PushMultipartParser, parse_options_header
+from pydantic import BaseModel, ValidationError
+from starlette.requests import ClientDisconnect
+
+from palmid.api.problems import invalid
+from palmid.api.schemas import Upload
+from palmid.errors import RefusalError
+from palmid.runtime.access import Caller
+from palmid.settings import Settings
+
+Form = TypeVar("Form", bound=BaseModel)
+
+MEGABYTE = 1 << 20
+MAX_PARTS = 100
+MAX_JSON_VALUES = 50_000  # Parsed, a value takes many times its bytes. Metadata of full size has fewer.
+IMAGE_FIELDS = ("image", "images")
+# Also what keeps openapi-python-client working: it fails on two body types with no optional parameter.
+REQUEST_ID = {
+    "name": "X-Request-ID",
+    "in": "header",
+    "description": "Your own id for this request, for the logs and the audit log.",
+    "schema": {"type": "string"},
+}
+
+
+class Inbox:
+    """Keeps the bodies in flight within a budget. Bytes count as they come, so a slow sender holds few."""
+
+    def __init__(self, settings: Settings) -> None:
+        self._max_upload = settings.max_body_mb * MEGABYTE
+        self._timeout = settings.transfer_timeout_seconds
+        self._held: Counter[str] = Counter()  # By the key's name.
+
+    @asynccontextmanager
+    async def receive(self, request: Request, form: type[BaseModel]) -> AsyncIterator[list[bytes]]:
+        limit = self._max_upload if issubclass(form, Upload) else MEGABYTE
+        if int(request.headers.get("content-length", 0)) > limit:
+            raise _too_large(limit)
+        caller: Caller = request.scope["caller"]
+        chunks: list[bytes] = []
+        size = 0
+        try:
+            async with asyncio.timeout(self._timeout):
+                async for chunk in request.stream():
+                    chunks.append(chunk)
+                    size += len(chunk)
+                    self._held[caller.name] += len(chunk)
+                    self._check(caller, size, limit)
+            yield chunks
+        except TimeoutError:
+            raise RefusalError("upload_timeout", f"Send the body within {self._timeout:g} seconds.") from None
+        except ClientDisconnect:
+            raise RefusalError("malformed_body", "The connection closed before the body ended.") from None
+        finally:
+            self._held -= Counter({caller.name: size})
+
+    def _check(self, caller: Caller, size: int, limit: int) -> None:
+        if size > limit:
+            raise _too_large(limit)
+        # Large bodies may fill two thirds of the budget, so that a reader's small ones still get through.
+        full = self._held.total() > self._max_upload * (2 if size > MEGABYTE else 3)
+        greedy = self._held[caller.name] > self._max_upload and not caller.may("admin")
+        if full or greedy:
+            raise RefusalError("overloaded", "Too many large uploads are under way. Try again shortly.")
+
+
+def _too_large(limit: int) -> RefusalError:
+    return RefusalError(
+        "body_too_large", f"The body is over {limit // MEGABYTE} MB. Send fewer or smaller images."
+    )
+
+
+def parse(form: type[Form], content_type: str, chunks: list[bytes]) -> Form:
+    """Takes the chunks out of the list, so that they are freed before the images are decoded."""
+    media_type, options = parse_options_header(content_type)
+    body = b"".join(chunks)
+    chunks.clear()
+    try:
+        if media_type == "multipart/form-data" and issubclass(form, Upload):
+            return form.model_validate(_form_fields(body, options.get("boundary", "")))
+        if media_type == "application/json" or not body:
+            if len(body) > MAX_JSON_VALUES and sum(map(body.count, b",[{")) > MAX_JSON_VALUES:
+                raise RefusalError("body_too_large", f"The JSON has more than {MAX_JSON_VALUES} values.")
+            return form.model_validate_json(body.removeprefix(BOM_UTF8) or b"{}")
+    except ValidationError as error:
+        raise invalid(error.errors(include_input=False)) from None
+    accepted = "multipart/form-data or application/json" if issubclass(form, Upload) else "application/json"
+    raise RefusalError("unsupported_media_type", f"Send the body as {accepted}.")
+
+
+def _form_fields(body: bytes, boundary: str) -> dict[str, Any]:
+    """An image's file name and type are ignored. An empty text field, as forms send, counts as left out."""
+    fields: dict[str, Any] = {}
+    for name, data in _parts(body, boundary):
+        if name == "images":
+            fields.setdefault(name, []).append(data)
+        elif name in fields:
+            raise RefusalError("invalid_request", f"{name[:40]}: must be sent only once.")
+        elif name == "image":
+            fields[name] = data
+        elif data:
+            try:
+                fields[name] = data.decode("utf-8-sig")
+            except UnicodeDecodeError:
+                raise RefusalError(
+                    "invalid_request", f"{name[:40]}: is no image field, and not UTF-8 text."
+                ) from None
+    return fields
+
+
+def _parts(body: bytes, boundary: str) -> list[tuple[str, bytes]]:
+    parts: list[tuple[str, list[bytes]]] = []
+    try:
+        # Any bytes are valid Latin-1, so a file's name cannot be in the wrong encoding.
+        with PushMultipartParser(boundary, max_segment_count=MAX_PARTS, header_charset="latin-1") as parser:
+            for event in parser.parse(body):
+                if isinstance(event, MultipartSegment):
+                    parts.append((event.name or "", []))
+                elif event:
+                    parts[-1][1].append(event)
+    except MultipartError as error:
+        raise RefusalError("malformed_body", f"The form cannot be read: {str(error)[:100]}.") from None
+    return [(name, b"".join(pieces)) for name, pieces in parts]
+
+
+def takes(form: type[BaseModel]) -> dict[str, Any]:
+    """The `openapi_extra` that describes a body."""
+    schema = form.model_json_schema()
+    content = {"application/json": {"schema": schema}}
+    if issubclass(form, Upload):
+        properties = {name: _as_part(name, field) for name, field in schema["properties"].items()}
+        multipart = schema | {"title": f"{form.__name__}Form", "properties": properties}
+        content = {"multipart/form-data": {"schema": multipart}, **content}
+    return {"requestBody": {"required": "required" in schema, "content": content}, "parameters": [REQUEST_ID]}
+
+
+def _as_part(name: str, field: dict[str, Any]) -> dict[str, Any]:
+    file = {"type": "string", "format": "binary"}
+    if name in IMAGE_FIELDS:
+        return field | {"items": file} if "items" in field else file
+    if name == "metadata":
+        return {
+            "type": "string",
+            "description": "A JSON object, as text.",
+            "examples": ['{"team": "night shift"}'],
+        }
+    if "anyOf" in field:  # A form has no null: an optional field is just left out.
+        return {**field["anyOf"][0], "description": field["description"]}
+    return field

@@ -1,0 +1,138 @@
+"""From a request to a service function: the key, the limits, and one hop to a worker thread."""
+
+import asyncio
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from typing import Annotated, TypeVar, TypeVarTuple
+
+from fastapi import Request, Security
+from fastapi.openapi.models import HTTPBearer
+from fastapi.security.base import SecurityBase
+
+from palmid.api.bodies import Form, Inbox, parse
+from palmid.api.metrics import Metrics
+from palmid.errors import RefusalError
+from palmid.runtime.access import Caller, digest
+from palmid.runtime.replica import Snapshot
+from palmid.runtime.service import Service
+from palmid.services.context import Context
+from palmid.storage.records import Scope
+
+Result = TypeVar("Result")
+Arguments = TypeVarTuple("Arguments")
+
+CHORE_THREADS = 4
+
+
+class Pool:
+    """Threads behind a queue so short that a refusal is quicker than the wait would be."""
+
+    def __init__(self, name: str, threads: int, waiting: int) -> None:
+        self._shared = ThreadPoolExecutor(threads, name)
+        # An executor's threads take turns. A lone request always gets this one, whose caches are warm.
+        self._warm = ThreadPoolExecutor(1, name) if threads > 1 else self._shared
+        self._room = self._capacity = threads + waiting
+
+    async def run(self, work: Callable[[], Result]) -> Result:
+        if not self._room:
+            raise RefusalError("overloaded", "Too many requests are waiting. Try again shortly.")
+        executor = self._warm if self._room == self._capacity else self._shared
+        self._room -= 1
+        try:
+            return await asyncio.get_running_loop().run_in_executor(executor, work)
+        finally:
+            self._room += 1
+
+    def close(self) -> None:
+        self._shared.shutdown()
+        self._warm.shutdown()
+
+
+class Gate:
+    """What all requests share. Searches have their own threads: no write or unknown key delays a door."""
+
+    def __init__(self, service: Service) -> None:
+        settings = service.settings
+        self.service = service
+        self.inbox = Inbox(settings)
+        self.metrics = Metrics(service)
+        self.searches = Pool("search", settings.threads, settings.max_waiting)
+        self.chores = Pool("chore", CHORE_THREADS, settings.max_waiting)
+        self.checks = Pool("check", 1, settings.max_waiting)
+
+    def require_ready(self) -> None:
+        if not self.service.ready:
+            raise RefusalError("starting", "The service is loading its gallery. Try again shortly.")
+
+    def close(self) -> None:
+        for pool in (self.searches, self.chores, self.checks):
+            pool.close()
+
+
+@dataclass(frozen=True, slots=True)
+class Call:
+    """A request whose key was valid when last seen. `run` checks it again, against the database."""
+
+    request: Request
+    gate: Gate
+    pool: Pool
+    key_digest: bytes
+
+    async def run(self, work: Callable[[Context, *Arguments], Result], *arguments: *Arguments) -> Result:
+        return await self.pool.run(lambda: work(self._context(), *arguments))
+
+    async def run_on_body(self, form: type[Form], work: Callable[[Context, Form], Result]) -> Result:
+        content_type = self.request.headers.get("content-type", "")
+        async with self.gate.inbox.receive(self.request, form) as chunks:
+            return await self.run(lambda context: work(context, parse(form, content_type, chunks)))
+
+    def _context(self) -> Context:
+        snapshot = self.gate.service.replica.current()
+        caller = _caller(snapshot, self.key_digest)
+        return Context(self.gate.service, snapshot, caller, self.request.scope["request_id"])
+
+
+class Needs(SecurityBase):
+    """The dependency that admits a key with the given scope, before any of the body is read."""
+
+    scheme_name = "key"
+    model = HTTPBearer(description="An admin key or a device key. Each route lists the scope that it needs.")
+
+    def __init__(self, scope: Scope | None) -> None:
+        self._scope = scope
+
+    async def __call__(self, request: Request) -> Call:
+        gate = gate_of(request)
+        scheme, _, key = request.headers.get("authorization", "").partition(" ")
+        if scheme.lower() != "bearer":
+            raise RefusalError("unauthorized", "Send a key in the header 'Authorization: Bearer KEY'.")
+        gate.require_ready()
+        key_digest, snapshot = digest(key.strip()), gate.service.replica.last_seen
+        known = snapshot.callers.get(key_digest)
+        if known is None or (self._scope and not known.may(self._scope)):
+            snapshot = await gate.checks.run(gate.service.replica.current)  # It may be new, or revoked.
+        caller = request.scope["caller"] = _caller(snapshot, key_digest)
+        gate.service.rate_limit.admit(caller)
+        if self._scope:
+            caller.require(self._scope)
+        return Call(request, gate, gate.searches if self._scope == "identify" else gate.chores, key_digest)
+
+
+def gate_of(request: Request) -> Gate:
+    gate: Gate = request.app.state.gate
+    return gate
+
+
+def _caller(snapshot: Snapshot, key_digest: bytes) -> Caller:
+    if caller := snapshot.callers.get(key_digest):
+        return caller
+    raise RefusalError("unauthorized", "This key is unknown or has been revoked.")
+
+
+AnyKey = Annotated[Call, Security(Needs(None))]
+MayIdentify = Annotated[Call, Security(Needs("identify"), scopes=["identify"])]
+MayEnroll = Annotated[Call, Security(Needs("enroll"), scopes=["enroll"])]
+MayManage = Annotated[Call, Security(Needs("manage"), scopes=["manage"])]
+MayMonitor = Annotated[Call, Security(Needs("monitor"), scopes=["monitor"])]
+IsAdmin = Annotated[Call, Security(Needs("admin"), scopes=["admin"])]

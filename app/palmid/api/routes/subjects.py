@@ -1,0 +1,72 @@
+"""Subjects and their samples."""
+
+from typing import Annotated
+
+from fastapi import APIRouter, Query, Response
+
+from palmid.api.bodies import takes
+from palmid.api.calls import IsAdmin, MayManage
+from palmid.api.fields import RowId, SubjectId, Text
+from palmid.api.paging import CURSOR, DEFAULT_LIMIT, Limit
+from palmid.api.problems import OF_A_BODY, problems
+from palmid.api.schemas import SubjectChange, SubjectPage
+from palmid.services import subjects
+from palmid.storage.records import Subject
+
+router = APIRouter(prefix="/subjects", tags=["subjects"])
+
+PNG = {"content": {"image/png": {"schema": {"type": "string", "format": "binary"}}}}
+
+
+@router.get("", responses=problems())
+async def list_subjects(
+    call: MayManage,
+    query: Annotated[Text, Query(description="Only ids that contain this, in any case.")] = "",
+    cursor: Annotated[Text | None, Query(description=CURSOR)] = None,
+    limit: Limit = DEFAULT_LIMIT,
+) -> SubjectPage:
+    """List subjects in the order of their ids."""
+    found, total = await call.run(subjects.page, query, cursor, limit + 1)
+    return SubjectPage.of(found, limit, lambda subject: subject.subject_id, total=total)
+
+
+@router.get("/{subject_id}", responses=problems("unknown_subject"))
+async def read_subject(call: MayManage, subject_id: SubjectId) -> Subject:
+    """Show a subject's metadata, palms and sample ids."""
+    return await call.run(subjects.read, subject_id)
+
+
+@router.patch(
+    "/{subject_id}", openapi_extra=takes(SubjectChange), responses=problems(*OF_A_BODY, "unknown_subject")
+)
+async def update_subject(call: MayManage, subject_id: SubjectId) -> Subject:
+    """Replace a subject's metadata."""
+    return await call.run_on_body(
+        SubjectChange, lambda context, change: subjects.set_metadata(context, subject_id, change.metadata)
+    )
+
+
+@router.delete("/{subject_id}", status_code=204, responses=problems("unknown_subject"))
+async def delete_subject(call: MayManage, subject_id: SubjectId) -> None:
+    """Erase a subject's images, templates and metadata. Once this answers, no replica matches their palms."""
+    await call.run(subjects.erase, subject_id)
+
+
+@router.delete(
+    "/{subject_id}/samples/{sample_id}",
+    status_code=204,
+    responses=problems("unknown_subject", "unknown_sample"),
+)
+async def delete_sample(call: MayManage, subject_id: SubjectId, sample_id: RowId) -> None:
+    """Erase one sample. A palm goes with its last sample, and a subject with their last palm."""
+    await call.run(subjects.erase_sample, subject_id, sample_id)
+
+
+@router.get(
+    "/{subject_id}/samples/{sample_id}/image",
+    response_class=Response,
+    responses={200: PNG} | problems("unknown_subject", "unknown_sample"),
+)
+async def read_sample_image(call: IsAdmin, subject_id: SubjectId, sample_id: RowId) -> Response:
+    """Download a sample's ROI. The audit log records it."""
+    return Response(await call.run(subjects.image, subject_id, sample_id), media_type="image/png")

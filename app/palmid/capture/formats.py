@@ -1,0 +1,158 @@
+"""What a file is and how large it claims to be, read from its header before any pixel is decoded."""
+
+import io
+import re
+import struct
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from PIL import BmpImagePlugin, JpegImagePlugin, PngImagePlugin, TiffImagePlugin, WebPImagePlugin
+from PIL.ExifTags import Base as Tag
+from PIL.ImageFile import ImageFile
+
+from palmid.capture.errors import CaptureError
+
+MAX_PIXELS = 52_000_000  # "50 megapixel" cameras give up to 51.4 million.
+MAX_SIDE = 16_384
+MAX_JPEG_SCANS = 100  # Each scan is a pass over the whole picture. Encoders write about ten.
+
+SUPPORTED = {
+    "PNG": rb"\x89PNG\r\n\x1a\n",
+    "JPEG": rb"\xff\xd8\xff",
+    "BMP": rb"BM.{12}[\x0c-\x7c]\0\0\0",
+    "TIFF": rb"II[*+]\0|MM\0[*+]",
+    "WebP": rb"RIFF....WEBP",
+    "PGM": rb"P[2356]\s",
+}
+UNSUPPORTED = {
+    "GIF": rb"GIF8[79]a",
+    "AVIF": rb"....ftyp(avi[fs]|mif1.{4,16}avif)",
+    "HEIC": rb"....ftyp(he[iv]|m[is]f1)",
+    "MP4 or QuickTime video": rb"....ftyp",
+    "JPEG 2000": rb"\0\0\0\x0cjP  |\xff\x4f\xff\x51",
+    "JPEG XL": rb"\0\0\0\x0cJXL |\xff\x0a",
+    "WSQ": rb"\xff\xa0\xff",
+    "DICOM": rb".{128}DICM",
+    "PDF": rb"%PDF",
+    "PostScript": rb"%!PS|\xc5\xd0\xd3\xc6",
+    "Photoshop PSD": rb"8BPS",
+    "OpenEXR": rb"v/1\x01",
+    "ICO": rb"\0\0\x01\0[^\0]\0",
+    "PCX": rb"\x0a[\0-\x05]\x01[\x01\x08]",
+    "QOI": rb"qoif",
+    "PBM, PAM or PFM": rb"P[147Ff]\s",
+    "ZIP": rb"PK\x03\x04",
+    "SVG": rb".{0,400}<svg",
+    "HTML": rb"(?i)\s*<(!doctype html|html)",
+}
+READERS: dict[str, Callable[[io.BytesIO], ImageFile]] = {
+    "PNG": PngImagePlugin.PngImageFile,
+    "JPEG": JpegImagePlugin.JpegImageFile,
+    "BMP": BmpImagePlugin.BmpImageFile,
+    "TIFF": TiffImagePlugin.TiffImageFile,
+    "WebP": WebPImagePlugin.WebPImageFile,
+}
+SEND_INSTEAD = "Send PNG, JPEG, BMP, TIFF, WebP or PGM."
+
+
+@dataclass(frozen=True)
+class Header:
+    width: int
+    height: int
+    deep: bool = False  # Decode with OpenCV, chiefly because samples may have more than 8 bits.
+    negative: bool = False  # Deep samples count down from white.
+
+
+def name_format(data: bytes) -> str:
+    """Name a supported format by its signature. File names and content types are not to be trusted."""
+    for name, signature in SUPPORTED.items():
+        if re.match(signature, data, re.DOTALL):
+            return name
+    for name, signature in UNSUPPORTED.items():
+        if re.match(signature, data[:512], re.DOTALL):
+            raise CaptureError("unsupported_format", f"{name} is not supported. {SEND_INSTEAD}")
+    fault = "is not an image in any known format" if data else "is empty"
+    raise CaptureError("unreadable_image", f"The file {fault}. {SEND_INSTEAD}")
+
+
+def open_image(data: bytes, name: str) -> ImageFile:
+    return READERS[name](io.BytesIO(data))
+
+
+def check_header(data: bytes, name: str) -> Header:
+    """Read the header, and refuse a file that would cost too much to decode."""
+    header = HEADERS[name](data)
+    if header.width * header.height > MAX_PIXELS or max(header.width, header.height) > MAX_SIDE:
+        raise CaptureError(
+            "too_many_pixels",
+            f"The image declares {header.width} x {header.height} pixels. "
+            f"Send at most {MAX_PIXELS // 10**6} megapixels, and {MAX_SIDE} pixels a side.",
+        )
+    return header
+
+
+def _png(data: bytes) -> Header:
+    chunk, width, height, bits = struct.unpack_from(">4sIIB", data, 12)
+    if chunk != b"IHDR":
+        raise ValueError("IHDR must come first")
+    return Header(width, height, bits > 8)
+
+
+def _jpeg(data: bytes) -> Header:
+    image = open_image(data, "JPEG")
+    if "progressive" in image.info and len(re.findall(rb"\xff\xda\0[\x08\n\x0c\x0e]", data)) > MAX_JPEG_SCANS:
+        raise CaptureError(
+            "unreadable_image", f"The JPEG has over {MAX_JPEG_SCANS} scans. Save it as a baseline JPEG."
+        )
+    return Header(*image.size)
+
+
+def _bmp(data: bytes) -> Header:
+    """Pillow expands run-length coding in Python, which would hold up every other request."""
+    image = open_image(data, "BMP")
+    return Header(*image.size, deep=image.info["compression"] in (1, 2))
+
+
+def _tiff(data: bytes) -> Header:
+    """Read the tags alone, since Pillow does not open every layout of deep samples."""
+    tags = TiffImagePlugin.ImageFileDirectory_v2(data[: 16 if data[2:3] == b"+" else 8])
+    file = io.BytesIO(data)
+    file.seek(tags.next)
+    tags.load(file)
+    width = max(tags[Tag.ImageWidth], tags.get(Tag.TileWidth, 0))
+    height = max(tags[Tag.ImageLength], tags.get(Tag.TileLength, 0))
+    bits = max(tags.get(Tag.BitsPerSample, (1,)))
+    channels, colours = tags.get(Tag.SamplesPerPixel, 1), tags.get(Tag.PhotometricInterpretation, 1)
+    header = Header(int(width), int(height), deep=bits > 8, negative=colours == 0)
+    planar = channels > 1 and tags.get(Tag.PlanarConfiguration) == 2
+    half_float = bits == 16 and 3 in tags.get(Tag.SampleFormat, ())
+    if header.deep and (planar or half_float or colours > 2):
+        raise CaptureError(
+            "unsupported_format",
+            "A TIFF of over 8 bits must be grey or interleaved RGB, and its floats 32 or 64 bits long.",
+        )
+    if header.width * header.height * channels * bits > 64 * MAX_PIXELS:
+        raise CaptureError(
+            "too_many_pixels", "The TIFF declares too many pixels for their depth. Reduce one or the other."
+        )
+    return header
+
+
+def _webp(data: bytes) -> Header:
+    """Read the size by hand, since libwebp allocates the canvas on opening a file."""
+    if data[12:16] == b"VP8X":
+        return Header(int.from_bytes(data[24:27], "little") + 1, int.from_bytes(data[27:30], "little") + 1)
+    if data[12:16] == b"VP8L":
+        (bits,) = struct.unpack_from("<I", data, 21)
+        return Header((bits & 0x3FFF) + 1, (bits >> 14 & 0x3FFF) + 1)
+    width, height = struct.unpack_from("<HH", data, 26)
+    return Header(width & 0x3FFF, height & 0x3FFF)
+
+
+def _pgm(data: bytes) -> Header:
+    """Any maximum value is allowed, so every PGM counts as deep."""
+    width, height = re.sub(rb"#[^\r\n]*", b" ", data[:4096]).split()[1:3]
+    return Header(int(width), int(height), deep=True)
+
+
+HEADERS = {"PNG": _png, "JPEG": _jpeg, "BMP": _bmp, "TIFF": _tiff, "WebP": _webp, "PGM": _pgm}

@@ -1,0 +1,116 @@
+"""Statistics that tell the skin of a palm from blur, noise, patterns and print. None depends on gain."""
+
+from dataclasses import dataclass
+from functools import cache
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+
+from palmid.arrays import Floats, Grey, Ints
+from palmid.capture.masks import Mask, split
+from palmid.capture.padding import SIDE
+from palmid.kernels import kernel
+
+# Bands of spatial frequency, in cycles across the ROI. The matcher reads LINES.
+# GRAIN is mostly the sensor's noise, and coarse enough to survive compression.
+FOLDS, CREASES, LINES, GRAIN = slice(2, 4), slice(4, 8), slice(8, 16), slice(16, 26)
+TINY = 1e-9
+
+
+@dataclass(frozen=True)
+class Texture:
+    contrast: float  # The amplitude of LINES above the noise, as a share of the brightness.
+    sharpness: float  # That amplitude over the amplitude of FOLDS.
+    clarity: float  # The power per frequency of CREASES over that of GRAIN: 1 for white noise, tens for skin.
+    irregularity: float  # Spectral flatness: 0.56 for noise, near 0 for a repeating pattern.
+    direction: float  # How far detail runs one way locally: about 0.2 for noise of any spectrum.
+    squareness: float  # How far detail follows the rows and columns, from -1 to 1: about 0 for skin.
+    coverage: float  # The detail in a typical block over the mean: low when most of the ROI is blank.
+    two_tone: float  # The share of the variance that two grey levels explain.
+
+
+def measure(small: Grey, skin: Mask) -> Texture:
+    """Describe a thumbnail from its spectrum, leaving out what is not `skin`."""
+    window, trends, rings, counts = _tables()
+    values = _filled(small, skin).ravel()
+    brightness = float(values.mean())
+    level = (values - (trends @ values) @ trends).reshape(SIDE, SIDE)
+    spectrum = np.asarray(cv2.dft(level * window, flags=cv2.DFT_COMPLEX_OUTPUT), np.float32)
+    power, irregularity = _whiten(spectrum, rings, counts)
+    whitened = np.asarray(cv2.idft(spectrum, flags=cv2.DFT_REAL_OUTPUT), np.float32)
+    energies, direction, squareness = _blocks(whitened)
+    creases, grain = (float(power[band].sum() / counts[band].sum()) for band in (CREASES, GRAIN))
+    lines = max(power[LINES].sum() - grain * counts[LINES].sum(), 0)  # Noise would make any blur look sharp.
+    return Texture(
+        contrast=float(lines**0.5 / SIDE / (brightness + 1)),
+        sharpness=float((lines / power[FOLDS].sum()) ** 0.5),
+        clarity=creases / grain,
+        irregularity=irregularity,
+        direction=direction,
+        squareness=squareness,
+        coverage=float(np.sort(energies)[len(energies) // 2] / energies.mean()),
+        two_tone=split(small[skin])[1],
+    )
+
+
+@cache
+def _tables() -> tuple[Floats, Floats, Ints, Ints]:
+    """A tapered window of unit energy, a basis for smooth shading, and each frequency's ring."""
+    steps = np.linspace(-1, 1, SIDE + 2)[1:-1]
+    taper = np.sin(np.pi / 2 * np.minimum(3 * (1 - abs(steps)), 1)) ** 2
+    x, y = (axis.ravel() for axis in np.meshgrid(steps, steps))
+    trends = np.linalg.qr(np.column_stack([x**0, x, y, x * x, x * y, y * y])).Q.T
+    cycles = np.fft.fftfreq(SIDE, 1 / SIDE)
+    rings = np.hypot(cycles, cycles[:, None]).astype(np.int64)
+    window = np.outer(taper, taper) / (taper @ taper)
+    return window.astype(np.float32), trends.astype(np.float32, "C"), rings, np.bincount(rings.ravel())
+
+
+def _filled(small: Grey, skin: Mask) -> Floats:
+    """Continue the skin smoothly into the padding, whose edge would otherwise rule the spectrum."""
+    values = small.astype(np.float32)
+    if skin.all() or not skin.any():
+        return values
+    known, weight = (cv2.GaussianBlur(part, (0, 0), 3) for part in (values * skin, skin.astype(np.float32)))
+    return np.where(skin, values, (known + 1e-3 * values[skin].mean()) / (weight + 1e-3)).astype(np.float32)
+
+
+@kernel
+def _whiten(spectrum: Floats, rings: Ints, counts: Ints) -> tuple[NDArray[np.float64], float]:
+    """Return the power in each ring and the flatness, and leave rings 4 to 17 with equal power."""
+    power = np.zeros(len(counts))
+    logs = total = count = 0.0
+    for row in range(SIDE):
+        for column in range(SIDE):
+            ring = rings[row, column]
+            here = spectrum[row, column, 0] ** 2 + spectrum[row, column, 1] ** 2 + TINY
+            power[ring] += here
+            if 4 <= ring < 16:
+                levelled = here * ring**2  # Skin's power falls about as the square of the frequency.
+                logs, total, count = logs + np.log(levelled), total + levelled, count + 1
+    gains = np.sqrt(counts / power)
+    gains[:4] = gains[18:] = 0
+    for row in range(SIDE):
+        for column in range(SIDE):
+            for part in range(2):
+                spectrum[row, column, part] *= gains[rings[row, column]]
+    return power, np.exp(logs / count) / (total / count)
+
+
+@kernel
+def _blocks(image: Floats) -> tuple[NDArray[np.float64], float, float]:
+    """Return the gradient energy in each of 4 x 4 blocks, their RMS coherence, and the mean cos(4 angle)."""
+    margin, side = 4, 14
+    energies, coherence, diagonal = np.empty(16), 0.0, 0.0
+    for block in range(16):
+        top, left = margin + side * (block // 4), margin + side * (block % 4)
+        xx = yy = xy = 0.0
+        for y in range(top, top + side):
+            for x in range(left, left + side):
+                across, down = image[y, x + 1] - image[y, x - 1], image[y + 1, x] - image[y - 1, x]
+                xx, yy, xy = xx + across * across, yy + down * down, xy + across * down
+                diagonal += (across * down) ** 2 / (across * across + down * down + TINY)
+        energies[block] = xx + yy + TINY
+        coherence += ((xx - yy) ** 2 + 4 * xy**2) / energies[block] ** 2
+    return energies, float(np.sqrt(coherence / 16)), 1 - 8 * diagonal / energies.sum()

@@ -1,0 +1,31 @@
+"""The `palmid` command. Each command imports what is heavy for itself, so that the others start fast."""
+
+import typer
+
+from palmid.cli import keys, subjects
+from palmid.cli.demo import demo
+from palmid.cli.evaluate import evaluate
+from palmid.cli.export import export
+from palmid.cli.importing import import_subjects
+from palmid.cli.palms import enroll, identify
+from palmid.cli.serve import reset_admin_key, serve, worker
+from palmid.cli.train import train
+
+LOCAL = "On this machine"
+REMOTE = "Over HTTP, with PALMID_URL and PALMID_KEY"
+
+
+def main() -> None:
+    cli = typer.Typer(
+        help="Palmprint identification.",
+        no_args_is_help=True,
+        pretty_exceptions_show_locals=False,  # They would show keys and images.
+    )
+    for local in (serve, worker, reset_admin_key, demo, evaluate):
+        cli.command(rich_help_panel=LOCAL)(local)
+    for remote in (enroll, identify, train, export):
+        cli.command(rich_help_panel=REMOTE)(remote)
+    cli.command("import", rich_help_panel=REMOTE)(import_subjects)
+    cli.add_typer(subjects.commands(), name="subjects", rich_help_panel=REMOTE)
+    cli.add_typer(keys.commands(), name="keys", rich_help_panel=REMOTE)
+    cli(prog_name="palmid")

@@ -1,0 +1,57 @@
+"""`palmid keys`."""
+
+from typing import Annotated
+
+import typer
+
+from palmid.cli.client import Json, connect
+from palmid.cli.terminal import AsJson, say, show_json, show_table
+
+SCOPES = "identify, explain, enroll, manage, monitor or admin. Repeat it for several."
+
+
+def commands() -> typer.Typer:
+    group = typer.Typer(help="List, create and revoke keys.", no_args_is_help=True)
+    group.command("list")(list_keys)
+    group.command("create")(create_key)
+    group.command("revoke")(revoke_key)
+    return group
+
+
+def list_keys(as_json: AsJson = False) -> None:
+    """List the keys, without their secrets."""
+    with connect(as_json) as client:
+        keys = list(client.items("/keys"))
+        if as_json:
+            show_json(keys)
+        else:
+            show_table(("Id", "Name", "Scopes", "Created"), map(_row, keys))
+
+
+def _row(key: Json) -> tuple[int, str, str, str]:
+    return key["id"], key["name"], ", ".join(key["scopes"]), key["created_at"][:10]
+
+
+def create_key(
+    name: str, scope: Annotated[list[str], typer.Option(help=SCOPES)], as_json: AsJson = False
+) -> None:
+    """Make a key for a device, and print it this once."""
+    with connect(as_json) as client:
+        key = client.call("POST", "/keys", json={"name": name, "scopes": scope})
+        if as_json:
+            show_json(key)
+        else:
+            say(f"Created key {key['id']}, {key['name']}. It is not shown again:", error=True)
+            say(key["key"])
+
+
+def revoke_key(
+    key_id: Annotated[int, typer.Argument(help="From `palmid keys list`.")], as_json: AsJson = False
+) -> None:
+    """Revoke a key at once."""
+    with connect(as_json) as client:
+        client.call("DELETE", f"/keys/{key_id}")
+        if as_json:
+            show_json({"revoked": key_id})
+        else:
+            say(f"Revoked key {key_id}.")

@@ -1,0 +1,102 @@
+"""The commands that work on the database directly: `serve`, `worker` and `reset-admin-key`."""
+
+import signal
+import socket
+import sys
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+if TYPE_CHECKING:
+    from palmid.settings import Settings
+
+GRACE_SECONDS = 8  # For requests under way. Container runtimes kill after 10.
+IDLE_SECONDS = 75  # Longer than proxies keep an idle connection, so that they are the ones to close it.
+
+
+def serve(
+    host: Annotated[str, typer.Option(help="The address to listen on; 0.0.0.0 for all.")] = "127.0.0.1",
+    port: Annotated[int, typer.Option(min=0, max=65535, help="The port to listen on.")] = 8000,
+) -> None:
+    """Migrate the database and serve the API and the console, training included."""
+    with _running() as settings:
+        _require_free(host, port)
+        import uvicorn
+
+        from palmid.api.connections import impatient_http
+        from palmid.api.main import create_app
+
+        uvicorn.run(
+            create_app(settings),
+            host=host,
+            port=port,
+            http=impatient_http(settings.transfer_timeout_seconds),
+            ws="none",
+            log_config=None,
+            access_log=False,
+            server_header=False,
+            timeout_keep_alive=IDLE_SECONDS,
+            timeout_graceful_shutdown=GRACE_SECONDS,
+        )
+
+
+def worker() -> None:
+    """Train for the replicas that share this database. Of several workers, one trains at a time."""
+    from palmid.runtime.setup import open_database
+    from palmid.runtime.trainer import Trainer
+
+    with _running() as settings:
+        trainer = Trainer(open_database(settings), settings)
+        trainer.start()
+        try:
+            while True:
+                time.sleep(60)
+        finally:
+            trainer.stop()
+
+
+def reset_admin_key() -> None:
+    """Replace a lost admin key. Run it where the database is within reach; replicas need no restart."""
+    from palmid.runtime.setup import open_database, replace_admin_key
+
+    with _running() as settings:
+        if settings.admin_key:
+            sys.exit("The admin key is PALMID_ADMIN_KEY. Change it and restart, or unset it to generate one.")
+        print(f"The new admin key is in {replace_admin_key(open_database(settings), settings)}")
+
+
+def _require_free(host: str, port: int) -> None:
+    """Find out before the database is migrated and the gallery loaded."""
+    try:
+        socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET).close()
+    except OSError as error:
+        cause = str(error.strerror).partition(" (")[0]
+        sys.exit(f"Cannot listen on {host}, port {port}: {cause}. Choose another --port or --host.")
+
+
+@contextmanager
+def _running() -> Iterator["Settings"]:
+    """Read the settings, stop cleanly on a signal, and explain a failure to start in one line."""
+    from pydantic import ValidationError
+
+    from palmid.logs import configure_logs
+    from palmid.settings import Settings
+    from palmid.storage.database import SetupError, StorageError
+
+    try:
+        settings = Settings()
+    except ValidationError as error:
+        fault = error.errors()[0]
+        sys.exit(f"PALMID_{str(fault['loc'][0]).upper()}: {fault['msg'].removeprefix('Value error, ')}.")
+    configure_logs(settings.log_level)
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    try:
+        with suppress(KeyboardInterrupt):
+            yield settings
+    except (SetupError, OSError) as error:
+        sys.exit(str(error))
+    except StorageError as error:
+        sys.exit(f"The database cannot be used: {error}")

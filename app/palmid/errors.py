@@ -1,0 +1,25 @@
+"""The one way in which a service says no."""
+
+
+class RefusalError(Exception):
+    """`code` is stable, `detail` says what to do, and `image` is the index of the image at fault."""
+
+    def __init__(
+        self,
+        code: str,
+        detail: str,
+        *,
+        image: int | None = None,
+        reasons: tuple[str, ...] = (),
+        retry_after: float | None = None,
+    ) -> None:
+        super().__init__(detail)
+        self.code = code
+        self.detail = detail
+        self.image = image
+        self.reasons = reasons
+        self.retry_after = retry_after
+
+
+def not_found(thing: str) -> RefusalError:
+    return RefusalError(f"unknown_{thing}", f"There is no such {thing}. Check the id.")

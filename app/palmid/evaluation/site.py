@@ -1,0 +1,91 @@
+"""A site in miniature: enrol, train and search through the very engine that serves."""
+
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from palmid.evaluation.protocol import Accepted, Reading, Refused, Split, Track
+from palmid.matching.probe import Probe
+from palmid.recognition.admission import DuplicatePalmError, PalmMismatchError, admit
+from palmid.recognition.answers import Candidate
+from palmid.recognition.decision import Policy
+from palmid.recognition.gallery import Sample
+from palmid.recognition.model import TRAINING_SAMPLES, train
+from palmid.recognition.recognizer import Recognizer
+from palmid.subspace.recipe import Recipe
+
+TOP_K = 5  # The candidates of an ordinary answer.
+
+
+@dataclass(frozen=True)
+class Search:
+    """What became of one probe. A refused capture has no candidates."""
+
+    reading: Reading
+    named: str | None = None
+    candidates: Sequence[Candidate] = ()
+    threshold: float = 0.0
+    seconds: float | None = None
+
+    @property
+    def palm(self) -> str:
+        return self.reading.shot.palm
+
+    @property
+    def rank(self) -> int | None:
+        listed = [candidate.subject_id for candidate in self.candidates]
+        return listed.index(self.palm) + 1 if self.palm in listed else None
+
+    @property
+    def score(self) -> float:
+        return self.candidates[0].score if self.candidates else float("-inf")
+
+    @property
+    def named_wrongly(self) -> bool:
+        return self.named not in (None, self.palm)
+
+
+class Site:
+    """Each palm is its own subject, so that naming a person's other hand counts as an error."""
+
+    def __init__(self, split: Split, recipe: Recipe, policy: Policy, track: Track) -> None:
+        self.recognizer = Recognizer(policy=policy)
+        self.palms = list(split.gallery)
+        self.refusals: dict[str, str] = {}  # By palm: why the request with all its images was turned down.
+        self.enrolment_seconds: list[float] = []
+        self._captures: list[Accepted] = []  # By sample id.
+        for palm_id, captures in enumerate(track(list(split.gallery.values()), description="Enrolling")):
+            start = time.perf_counter()
+            refusal = self._enrol(palm_id, captures) if captures else "every capture was refused"
+            self.enrolment_seconds.append(time.perf_counter() - start)
+            if refusal:
+                self.refusals[self.palms[palm_id]] = refusal
+                for capture in captures:  # An operator would try them one by one.
+                    self._enrol(palm_id, [capture])
+        start = time.perf_counter()
+        if samples := list(self.recognizer.gallery)[:TRAINING_SAMPLES]:
+            model = train(samples, recipe, lambda sample_id: self._captures[sample_id].roi)
+            self.recognizer = self.recognizer.with_model(model)
+        self.training_seconds = time.perf_counter() - start
+
+    def search(self, reading: Reading, top_k: int = TOP_K) -> Search:
+        if isinstance(reading, Refused):
+            return Search(reading)
+        start = time.perf_counter()
+        answer = self.recognizer.identify(Probe(reading.roi), top_k)
+        seconds = time.perf_counter() - start
+        return Search(reading, answer.subject_id, answer.candidates, answer.threshold, seconds)
+
+    def _enrol(self, palm_id: int, captures: Sequence[Accepted]) -> str | None:
+        """Return the reason if the images are turned down."""
+        palm, first = self.palms[palm_id], len(self._captures)
+        try:
+            admit(self.recognizer, palm, [Probe(c.roi) for c in captures], new_palm=False, force=False)
+        except DuplicatePalmError as error:
+            return f"{captures[error.image].shot.name} matches the palm {error.subject_id}"
+        except PalmMismatchError:
+            return "its images do not all match each other"
+        self._captures.extend(captures)
+        samples = [Sample(first + n, palm_id, palm, None, c.template) for n, c in enumerate(captures)]
+        self.recognizer = self.recognizer.changed(samples)
+        return None

@@ -1,0 +1,115 @@
+"""From a site's answers to its identification and verification figures."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from typing import Literal
+
+import numpy as np
+
+from palmid.evaluation.metrics import Rate, at_false_positives, cumulative_matches, equal_error
+from palmid.evaluation.protocol import Accepted, Plan, Split, Track, accepted
+from palmid.evaluation.results import ClosedSet, Mistake, OpenSet, Verifications
+from palmid.evaluation.site import TOP_K, Search, Site
+from palmid.matching.probe import Probe
+from palmid.recognition.answers import Verification
+
+DEEPEST_RANK = 20
+WORST = 12  # Mistakes listed of each kind.
+
+
+def closed_set(site: Site, searches: Sequence[Search]) -> ClosedSet:
+    def rank(search: Search) -> int | None:
+        """Asking for more candidates makes the service search harder, which must not mend the first ranks."""
+        if search.rank:
+            return search.rank
+        deeper = site.search(search.reading, DEEPEST_RANK).rank
+        return deeper and max(deeper, TOP_K + 1)
+
+    return ClosedSet(
+        cmc=cumulative_matches(map(rank, searches), DEEPEST_RANK),
+        named_wrongly=Rate.of(search.named_wrongly for search in searches),
+        enrolments_refused=Rate.of(palm in site.refusals for palm in site.palms),
+        refusals=site.refusals,
+    )
+
+
+def open_set(site: Site, known: Sequence[Search], strangers: Sequence[Search], plan: Plan) -> OpenSet:
+    genuine = np.array([search.score if search.rank == 1 else -np.inf for search in known])
+    impostor = np.array([search.score for search in strangers])
+    return OpenSet(
+        genuine=genuine.tolist(),
+        impostor=impostor.tolist(),
+        palms=len(site.palms),
+        target_fpir=100 * plan.policy.fpir,
+        fnir=Rate.of(search.named != search.palm for search in known),
+        fpir=Rate.of(search.named is not None for search in strangers),
+        named_wrongly=Rate.of(search.named_wrongly for search in known),
+        at_fpir_percent=plan.at_fpir,
+        at_fpir=at_false_positives(plan.at_fpir, genuine, impostor) if known and strangers else None,
+    )
+
+
+def verifications(site: Site, split: Split, plan: Plan, track: Track) -> Verifications:
+    """Let every probe claim its own palm, and a seeded sample of probes claim other palms."""
+    enrolled = [palm for palm in split.gallery if site.recognizer.gallery.of_subject(palm)]
+    claims = impostor_claims(accepted(split.probes), enrolled, plan.impostor_pairs, plan.recipe.seed)
+    failure = Verification(score=-np.inf, threshold=0)
+    own, others = [], []
+    for reading in track(split.probes, description="Verifying"):
+        if isinstance(reading, Accepted):
+            probe = Probe(reading.roi)
+            own.append(site.recognizer.verify(probe, reading.shot.palm) or failure)
+            others += [site.recognizer.verify(probe, palm) or failure for palm in claims[reading]]
+        else:
+            own.append(failure)
+    genuine, impostor = (np.array([answer.score for answer in answers]) for answers in (own, others))
+    eer, at_eer = equal_error(genuine, impostor) if others else (None, None)
+    return Verifications(
+        genuine=genuine.tolist(),
+        impostor=impostor.tolist(),
+        target_fmr=100 * plan.policy.fmr,
+        fnmr=Rate.of(not answer.match for answer in own),
+        fmr=Rate.of(answer.match for answer in others),
+        eer=eer,
+        at_eer=at_eer,
+    )
+
+
+def impostor_claims(
+    probes: Sequence[Accepted], palms: Sequence[str], most: int, seed: int
+) -> defaultdict[Accepted, list[str]]:
+    """Draw up to `most` distinct pairs of a probe and a palm that is not its own."""
+    pairs = len(probes) * len(palms)
+    drawn = np.random.default_rng(seed).choice(pairs, min(pairs, most + len(probes)), replace=False)
+    candidates = [(probes[pair // len(palms)], palms[pair % len(palms)]) for pair in drawn]
+    claims = defaultdict(list)
+    for probe, palm in [(probe, palm) for probe, palm in candidates if probe.shot.palm != palm][:most]:
+        claims[probe].append(palm)
+    return claims
+
+
+def worst_errors(known: Sequence[Search], strangers: Sequence[Search]) -> list[Mistake]:
+    """Return the surest wrong names, then the misses with the lowest scores, leaving out refusals."""
+    wrong = sorted((search for search in known if search.named_wrongly), key=lambda search: -search.score)
+    named = sorted((search for search in strangers if search.named), key=lambda search: -search.score)
+    unnamed = [search for search in known if search.named is None and isinstance(search.reading, Accepted)]
+    missed = sorted(unnamed, key=lambda search: (search.rank == 1, search.score))
+    false_names = _mistakes("named_wrongly", wrong) + _mistakes("stranger_named", named)
+    return false_names + _mistakes("missed", missed)
+
+
+def _mistakes(
+    kind: Literal["named_wrongly", "stranger_named", "missed"], searches: list[Search]
+) -> list[Mistake]:
+    distinct = {search.reading: search for search in searches}  # A probe may fail in both galleries.
+    return [
+        Mistake(
+            kind=kind,
+            probe=search.reading.shot.name,
+            palm=search.palm,
+            nearest=search.candidates[0].subject_id if search.candidates else None,
+            score=search.score if search.candidates else None,
+            threshold=search.threshold,
+        )
+        for search in list(distinct.values())[:WORST]
+    ]

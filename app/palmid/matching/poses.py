@@ -1,0 +1,37 @@
+"""The ways in which a palm may sit differently in two captures."""
+
+from itertools import product
+
+import numpy as np
+from numpy.typing import NDArray
+
+from palmid.matching.lines import SIDE
+
+Points = NDArray[np.float64]
+CENTRE = (SIDE - 1) / 2
+
+
+def grid(count: int, first: float, step: float) -> Points:
+    """Return the (x, y) of a square lattice, row by row."""
+    axis = first + step * np.arange(count, dtype=np.float64)
+    return np.stack(np.meshgrid(axis, axis), axis=-1).reshape(-1, 2)
+
+
+def move(points: Points, poses: Points) -> Points:
+    """Return (poses, points, 2): where each pose (x, y, degrees, log of scale) takes each point."""
+    turn = np.exp(poses[:, 3] + 1j * np.radians(poses[:, 2]))
+    shift = poses[:, 0] + 1j * poses[:, 1]
+    moved = turn[:, None] * ((points - CENTRE) @ np.array([1, 1j])) + shift[:, None]
+    return np.stack([moved.real + CENTRE, moved.imag + CENTRE], axis=-1)
+
+
+def _likeliest_first(count: int) -> Points:
+    # The steps are what a search key tolerates.
+    shifts, angles, scales = range(-27, 28, 3), (-18, -9, 0, 9, 18), (-0.2, -0.1, 0, 0.1, 0.2)
+    poses = np.array(list(product(shifts, shifts, angles, scales)))
+    # A careless crop is mostly a shift, so a large shift costs less than its square.
+    cost = np.hypot(poses[:, 0], poses[:, 1]) / 6 + (poses[:, 2] / 9) ** 2 + (poses[:, 3] / 0.1) ** 2
+    return poses[np.argsort(cost, kind="stable")[:count]]
+
+
+POSES = _likeliest_first(1536)

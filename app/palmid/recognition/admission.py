@@ -1,0 +1,90 @@
+"""Decide which palm the images of an enrolment belong to, so that no two people are merged or doubled."""
+
+from collections import Counter
+from collections.abc import Sequence
+
+from palmid.matching.probe import Probe
+from palmid.recognition.decision import Policy, threshold
+from palmid.recognition.gallery import Sample
+from palmid.recognition.recognizer import Recognizer
+from palmid.recognition.search import QUICK, THOROUGH, compare, search
+
+# Images sent together are taken for one palm unless they are clearly not: this is the rate at which
+# two different palms pass for one.
+TOGETHER = 1e-3
+
+
+class DuplicatePalmError(Exception):
+    """An image shows a palm that is enrolled under another subject."""
+
+    def __init__(self, image: int, subject_id: str) -> None:
+        super().__init__(f"image {image} shows a palm that is already enrolled")
+        self.image, self.subject_id = image, subject_id
+
+
+class PalmMismatchError(Exception):
+    """An image does not show the palm that it was sent for. With no `image`, none of them does."""
+
+    def __init__(self, image: int | None, detail: str) -> None:
+        super().__init__(detail)
+        self.image, self.detail = image, detail
+
+
+def admit(
+    recognizer: Recognizer, subject_id: str, probes: Sequence[Probe], *, new_palm: bool, force: bool
+) -> int | None:
+    """Return the id of the subject's palm that the images join, or None if they are a new palm."""
+    own = recognizer.gallery.of_subject(subject_id)
+    closest = [compare(probe, own, recognizer.calibration.usable).by_subject() for probe in probes if own]
+    scores = [by_subject[subject_id] for by_subject in closest]
+    rate = min(recognizer.policy.fmr, Policy().fmr)  # A site's lenient doors must not merge people.
+    least = threshold(len(own) * len(probes), rate, recognizer.calibration.spread)
+    known = [sample.palm_id if score >= least else None for sample, score in scores] or [None] * len(probes)
+    if not force:
+        _require_one_palm(recognizer, probes, known)
+        _refuse_duplicates(recognizer, subject_id, probes)
+    if not own:
+        return None
+    sample, score = max(scores, key=lambda pair: pair[1])
+    if score < least and new_palm:
+        return None
+    if score < least and not force:
+        raise PalmMismatchError(
+            None,
+            "The images show none of this subject's palms. Check the subject id, "
+            "or send new_palm=true if this is their other hand.",
+        )
+    return sample.palm_id
+
+
+def _require_one_palm(recognizer: Recognizer, probes: Sequence[Probe], known: Sequence[int | None]) -> None:
+    """Link the images that match each other or one enrolled palm, and name any outside the main group."""
+    least = threshold(len(probes), TOGETHER, recognizer.calibration.spread)
+    samples = [Sample(index, 0, "", None, probe.template) for index, probe in enumerate(probes)]
+    groups = [index if palm is None else known.index(palm) for index, palm in enumerate(known)]
+    for index, probe in enumerate(probes):
+        if apart := [sample for sample in samples if groups[sample.id] != groups[index]]:
+            scores = compare(probe, apart, recognizer.calibration.usable).scores
+            linked = {
+                groups[sample.id] for sample, score in zip(apart, scores, strict=True) if score >= least
+            }
+            groups = [groups[index] if group in linked else group for group in groups]
+    main = Counter(groups).most_common(1)[0][0]
+    for index, group in enumerate(groups):
+        if group != main:
+            raise PalmMismatchError(
+                index,
+                f"Image {index} shows a different palm from image {groups.index(main)}. "
+                "Send the images of one palm in each request.",
+            )
+
+
+def _refuse_duplicates(recognizer: Recognizer, subject_id: str, probes: Sequence[Probe]) -> None:
+    gallery, calibration = recognizer.gallery, recognizer.calibration
+    rate = max(recognizer.policy.fpir, Policy().fpir)  # Nor must its strict ones let duplicates in.
+    least = threshold(len(gallery), rate, calibration.spread)
+    # Images taken together are placed much alike, so one thorough search serves them all.
+    for index, effort in [*((index, QUICK) for index in range(len(probes))), (0, THOROUGH)]:
+        found = search(gallery, probes[index], effort, calibration.usable, besides=subject_id)
+        if found.best >= least:
+            raise DuplicatePalmError(index, next(iter(found.by_subject())))

@@ -1,0 +1,63 @@
+"""What the recognizer answers."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from palmid.arrays import Floats
+from palmid.subspace.tally import tally
+
+
+@dataclass(frozen=True)
+class Vote:
+    """Each subspace's nearest neighbour among the samples polled."""
+
+    subjects: Sequence[str] = ()
+    distances: Floats = field(default_factory=lambda: np.zeros(0, np.float32))
+    polled: int = 0
+
+    def counts(self) -> dict[str, int]:
+        """Return the votes of each subject that has any, winner first."""
+        return dict(tally(self.subjects, self.distances))
+
+
+@dataclass(frozen=True)
+class Candidate:
+    subject_id: str
+    hand: str | None
+    score: float
+    votes: int
+
+
+@dataclass(frozen=True)
+class Identification:
+    subject_id: str | None
+    threshold: float
+    candidates: Sequence[Candidate]
+    vote: Vote
+
+    @property
+    def score(self) -> float | None:
+        return self.candidates[0].score if self.candidates else None
+
+    @property
+    def subspaces(self) -> int:
+        return len(self.vote.subjects)
+
+    @property
+    def samples_polled(self) -> int:
+        return self.vote.polled
+
+    def ballots(self) -> list[tuple[str, float]]:
+        return list(zip(self.vote.subjects, self.vote.distances.tolist(), strict=True))
+
+
+@dataclass(frozen=True)
+class Verification:
+    score: float
+    threshold: float
+
+    @property
+    def match(self) -> bool:
+        return self.score >= self.threshold

@@ -1,0 +1,106 @@
+"""This process's copy of the gallery, the model and the keys, kept in step with the database."""
+
+import logging
+import threading
+from collections.abc import Iterator, Mapping
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, replace
+from datetime import datetime
+
+from palmid.recognition.decision import Policy
+from palmid.recognition.gallery import MemoryGallery
+from palmid.recognition.model import Model
+from palmid.recognition.recognizer import Recognizer
+from palmid.runtime.access import ADMIN_NAME, Caller, digest
+from palmid.runtime.stored_gallery import StoredGallery
+from palmid.runtime.templates import to_samples
+from palmid.settings import Settings
+from palmid.storage import api_keys, models, samples, state
+from palmid.storage.database import Connection, Database
+from palmid.storage.records import State
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True, slots=True)
+class Snapshot:
+    """The database as it stood at one revision. A request works on one snapshot from start to end."""
+
+    recognizer: Recognizer
+    callers: Mapping[bytes, Caller]  # By the digest of their key.
+    revision: int = -1
+    subjects: int = 0
+    model_version: int | None = None
+    model_created_at: datetime | None = None
+
+    @property
+    def unusable_model(self) -> int | None:
+        """The version of the stored model, if it is damaged or of another release."""
+        return self.model_version if self.recognizer.model is None else None
+
+
+class Replica:
+    def __init__(self, database: Database, settings: Settings) -> None:
+        self._database = database
+        self._policy = Policy(fpir=settings.fpir, fmr=settings.fmr)
+        self._in_memory = settings.shortlist == "memory"
+        self._lock = threading.Lock()
+        self._configured: dict[bytes, Caller] = {}
+        if settings.admin_key:
+            self._configured[digest(settings.admin_key.get_secret_value())] = Caller(ADMIN_NAME, ("admin",))
+        self.last_seen = self._blank()  # Perhaps out of date: decide nothing by it.
+
+    def current(self) -> Snapshot:
+        """A snapshot with every write that any replica has acknowledged. Usually one tiny query."""
+        with self._database.connect() as connection:
+            revision = state.revision(connection)
+        if (snapshot := self.last_seen).revision == revision:
+            return snapshot
+        with self._lock, self._database.read() as connection:
+            self._catch_up(connection)
+            return self.last_seen
+
+    def _blank(self) -> Snapshot:
+        gallery = MemoryGallery() if self._in_memory else StoredGallery(self._database)
+        return Snapshot(Recognizer(gallery, policy=self._policy), self._configured)
+
+    def _catch_up(self, connection: Connection) -> None:
+        target = state.read(connection)
+        # A revision that has gone back means that the database was restored from a backup.
+        snapshot = self.last_seen if self.last_seen.revision <= target.revision else self._blank()
+        if target.keys_revision > snapshot.revision:
+            stored = api_keys.by_digest(connection).items()
+            callers = {digest: Caller(key.name, tuple(key.scopes)) for digest, key in stored}
+            snapshot = replace(snapshot, callers=callers | self._configured)
+        if target.model_version != snapshot.model_version:
+            # On a thread of its own, or malloc would keep this peak for each request's thread in turn.
+            with ThreadPoolExecutor(1) as loader:
+                snapshot = loader.submit(_with_model, snapshot, connection, target).result()
+        if target.gallery_revision > snapshot.revision:
+            changes = _changes(snapshot, connection) if self._in_memory else [snapshot.recognizer.changed()]
+            for recognizer in changes:
+                # Views share a store, so if the connection drops now, the next try must start from this one.
+                self.last_seen = snapshot = replace(snapshot, recognizer=recognizer)
+        self.last_seen = replace(snapshot, revision=target.revision, subjects=target.subjects)
+
+
+def _with_model(snapshot: Snapshot, connection: Connection, target: State) -> Snapshot:
+    model = created_at = None
+    if stored := models.read(connection):
+        try:
+            model, created_at = Model.from_bytes(stored.data), stored.created_at
+        except ValueError as error:
+            log.warning("The stored model cannot be used and will be retrained: %s", error)
+    recognizer = snapshot.recognizer.with_model(model)
+    return replace(
+        snapshot, recognizer=recognizer, model_version=target.model_version, model_created_at=created_at
+    )
+
+
+def _changes(snapshot: Snapshot, connection: Connection) -> Iterator[Recognizer]:
+    """Apply what has happened since the snapshot, a batch at a time. Applying one twice does no harm."""
+    recognizer = snapshot.recognizer
+    if len(recognizer.gallery) and (removed := samples.removed_since(connection, snapshot.revision)):
+        yield (recognizer := recognizer.changed(removed=removed))
+    for rows in samples.added_since(connection, snapshot.revision):
+        yield (recognizer := recognizer.changed(added=to_samples(connection, rows)))

@@ -1,0 +1,75 @@
+"""One serving process: its parts, and its start and stop."""
+
+import gc
+import logging
+
+import cv2
+from threadpoolctl import threadpool_limits
+
+from palmid import capture
+from palmid.recognition import recognizer
+from palmid.runtime.audit_writer import AuditWriter
+from palmid.runtime.periodic import Periodic
+from palmid.runtime.replica import Replica
+from palmid.runtime.templates import upgrade_batch
+from palmid.runtime.throttle import FailureRuns, RateLimit
+from palmid.runtime.trainer import Trainer
+from palmid.settings import Settings
+from palmid.storage import models
+from palmid.storage.database import Database, StorageError
+
+log = logging.getLogger(__name__)
+
+
+class Service:
+    def __init__(self, database: Database, settings: Settings) -> None:
+        self.database = database
+        self.settings = settings
+        self.replica = Replica(database, settings)
+        self.audit = AuditWriter(database, settings.audit_retention)
+        self.rate_limit = RateLimit(settings.rate_limit)
+        self.failures = FailureRuns(database, settings.failure_limit, settings.failure_pause_seconds)
+        self.ready = False
+        self._upkeep = Periodic(
+            "upkeep", self._follow, self.audit.flush, self.audit.expire, self.failures.sync, database.scrub
+        )
+        self._trainer = Trainer(database, settings)
+
+    def start(self) -> None:
+        """Return at once. `ready` turns true when the gallery is loaded and the kernels are warm."""
+        self._upkeep.start()
+
+    def stop(self) -> None:
+        self._upkeep.stop()
+        self._trainer.stop()
+        try:
+            self.audit.flush()
+        except StorageError as error:
+            log.error("%d audit entries could not be written: %s", len(self.audit), error)
+        self.database.close()
+
+    def _follow(self) -> None:
+        """Catch up between requests, so that few have to, and so that erased palms leave memory."""
+        if not self.ready:
+            self._load()
+        if version := self.replica.current().unusable_model:
+            with self.database.write(erasing=True) as connection:
+                models.discard(connection, version)
+
+    def _load(self) -> None:
+        capture.warm_up()
+        recognizer.warm_up()
+        # Requests run side by side, so a library's own threads would only get in their way.
+        threadpool_limits(1)
+        cv2.setNumThreads(1)
+        while rebuilt := upgrade_batch(self.database):
+            log.info("Rebuilt %d templates from their ROIs.", rebuilt)
+            if self._upkeep.stopping.is_set():
+                return
+        samples = len(self.replica.current().recognizer.gallery)
+        gc.collect()
+        gc.freeze()  # Spares every later collection a walk through the libraries and the gallery.
+        if self.settings.train:
+            self._trainer.start()
+        self.ready = True
+        log.info("Ready, with %d samples.", samples)

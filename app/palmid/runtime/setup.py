@@ -1,0 +1,66 @@
+"""What comes before serving: a migrated database and an admin key."""
+
+import os
+from datetime import UTC, datetime
+from pathlib import Path
+
+from palmid.runtime import stored_gallery
+from palmid.runtime.access import ADMIN_NAME, OPERATOR_NAME, digest, generate_key
+from palmid.settings import Settings
+from palmid.storage import api_keys, audit
+from palmid.storage.database import Connection, Database
+from palmid.storage.migrate import migrate
+from palmid.storage.records import Action, Event
+
+
+def open_database(settings: Settings) -> Database:
+    database = Database(settings.database_url)
+    migrate(database)
+    if settings.shortlist == "pgvector":
+        stored_gallery.prepare(database)
+    return database
+
+
+def settle_admin_key(database: Database, settings: Settings) -> Path | None:
+    """Make a key if there is none, and return its file. A key from the settings ends a generated one."""
+    with database.write() as connection:
+        if settings.admin_key:
+            _revoke(connection)
+        elif not api_keys.named(connection, ADMIN_NAME):
+            return _generate(connection, _key_file(database, settings))
+    return None
+
+
+def replace_admin_key(database: Database, settings: Settings) -> Path:
+    with database.write() as connection:
+        _revoke(connection)
+        return _generate(connection, _key_file(database, settings))
+
+
+def _key_file(database: Database, settings: Settings) -> Path:
+    folder = database.file.parent if database.file else settings.data_dir
+    return folder / f"{database.name}.admin-key"
+
+
+def _revoke(connection: Connection) -> None:
+    if key := api_keys.named(connection, ADMIN_NAME):
+        api_keys.remove(connection, key.id)
+        _record(connection, "revoke_key")
+
+
+def _generate(connection: Connection, file: Path) -> Path:
+    """The file is on disk before the commit, so that no key is valid which nobody has."""
+    secret = generate_key()
+    file.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+    file.unlink(missing_ok=True)
+    file.touch(mode=0o600, exist_ok=False)
+    with file.open("w") as output:
+        print(secret, file=output, flush=True)
+        os.fsync(output)
+    api_keys.add(connection, ADMIN_NAME, ["admin"], digest(secret))
+    _record(connection, "create_key")
+    return file
+
+
+def _record(connection: Connection, action: Action) -> None:
+    audit.add(connection, [Event(datetime.now(UTC), OPERATOR_NAME, action, detail=ADMIN_NAME)])

@@ -1,0 +1,105 @@
+"""One attempt at one training job. As a program, this is the trainer's child process."""
+
+import json
+import os
+import random
+import signal
+import sys
+import threading
+import time
+from functools import partial
+
+from palmid.storage import jobs, models, samples, state
+from palmid.storage.database import Connection, Database, StorageError
+from palmid.storage.records import Job
+
+NICENESS = 10
+PROGRESS_SECONDS = 0.5
+
+
+def run(database: Database, job: Job) -> None:
+    try:
+        revision, model = fit(database, job)
+    except StorageError:
+        raise  # No fault of the job's: it will be resumed.
+    except Exception as error:
+        with database.write() as connection:
+            jobs.fail(connection, job, f"{type(error).__name__}: {error}")
+        return
+    try:
+        publish(database, job, revision, model)
+    except StorageError as error:
+        if not error.full:
+            raise
+        with database.write() as connection:
+            jobs.fail(connection, job, "The database's disk has no room for the model.")
+
+
+def fit(database: Database, job: Job) -> tuple[int, bytes | None]:
+    """Return the gallery's revision and the model trained on it. An empty gallery gives none."""
+    # Imported here, so that the process is already niced and tied to its parent while they load.
+    from palmid.recognition.model import TRAINING_SAMPLES, train
+    from palmid.runtime.templates import stored_roi, to_samples
+    from palmid.subspace.recipe import Recipe
+
+    recipe = Recipe.model_validate(job.recipe)
+    with database.read() as connection:
+        revision = state.read(connection).gallery_revision
+        palm_ids = _choose_palms(connection, TRAINING_SAMPLES, recipe.seed)
+        chosen = to_samples(connection, samples.of_palms(connection, palm_ids))
+    if not chosen:
+        return revision, None
+    return revision, train(chosen, recipe, partial(stored_roi, database), _Progress(database, job)).to_bytes()
+
+
+def publish(database: Database, job: Job, revision: int, model: bytes | None) -> None:
+    """A model holds no samples, so a late one cannot bring back a palm that was deleted meanwhile."""
+    with database.write() as connection:
+        if jobs.change(connection, job, progress=1.0):
+            jobs.succeed(connection, job, models.replace(connection, model, job.recipe, revision))
+
+
+def _choose_palms(connection: Connection, wanted: int, seed: int) -> list[int]:
+    """Whole palms, at random, until they have the `wanted` number of samples."""
+    sizes = samples.palm_sizes(connection)
+    random.Random(seed).shuffle(sizes)
+    chosen = []
+    for palm_id, size in sizes:
+        if wanted <= 0:
+            break
+        chosen.append(palm_id)
+        wanted -= size
+    return sorted(chosen)
+
+
+class _Progress:
+    def __init__(self, database: Database, job: Job) -> None:
+        self._database, self._job = database, job
+        self._due = 0.0
+
+    def __call__(self, done: float) -> None:
+        if time.monotonic() >= self._due:
+            self._due = time.monotonic() + PROGRESS_SECONDS
+            with self._database.write() as connection:
+                jobs.change(connection, self._job, progress=float(done))
+
+
+def _exit_with_parent() -> None:
+    os.read(sys.stdin.fileno(), 1)
+    os._exit(1)
+
+
+def main() -> None:
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C reaches the parent too, which ends this process.
+    if sys.platform != "win32":
+        os.nice(NICENESS)
+    order = json.loads(sys.stdin.readline())
+    threading.Thread(target=_exit_with_parent, daemon=True).start()
+    try:
+        run(Database(order["database_url"]), Job.model_validate(order["job"]))
+    except StorageError:
+        sys.exit(1)  # The parent meets the same fault, and logs it.
+
+
+if __name__ == "__main__":
+    main()

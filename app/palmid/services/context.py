@@ -1,0 +1,50 @@
+"""What a use case works with."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from datetime import UTC, datetime
+
+from palmid.errors import RefusalError
+from palmid.runtime.access import Caller
+from palmid.runtime.replica import Snapshot
+from palmid.runtime.service import Service
+from palmid.storage import audit
+from palmid.storage.database import Connection, Database
+from palmid.storage.records import Action, Event
+
+
+@dataclass(frozen=True, slots=True)
+class Context:
+    """What a request works with. The snapshot is up to date, and the caller's key is valid in it."""
+
+    service: Service
+    snapshot: Snapshot
+    caller: Caller
+    request_id: str
+
+    @property
+    def database(self) -> Database:
+        return self.service.database
+
+    def record(
+        self, connection: Connection, action: Action, subject_id: str | None = None, detail: str | None = None
+    ) -> None:
+        """Write an audit entry in the transaction of the change that it describes."""
+        audit.add(connection, [self._event(action, subject_id, "ok", detail)])
+
+    def record_later(self, action: Action, subject_id: str | None, outcome: str) -> None:
+        self.service.audit.add(self._event(action, subject_id, outcome, None))
+
+    @contextmanager
+    def recording_refusal(self, action: Action, subject_id: str | None) -> Iterator[None]:
+        try:
+            yield
+        except RefusalError as refusal:
+            self.record_later(action, subject_id, refusal.code)
+            raise
+
+    def _event(self, action: Action, subject_id: str | None, outcome: str, detail: str | None) -> Event:
+        return Event(
+            datetime.now(UTC), self.caller.name, action, subject_id, outcome, detail, self.request_id
+        )

@@ -1,0 +1,41 @@
+"""The whole gallery as an archive, from one moment of the database."""
+
+from collections.abc import Generator, Iterator
+from datetime import UTC, datetime
+
+from palmid import archive
+from palmid.services.context import Context
+from palmid.services.subjects import sample_ids
+from palmid.storage import samples, state, subjects
+from palmid.storage.database import Connection, Database
+
+PAGE = 200
+
+
+def export(context: Context) -> Generator[bytes, None, None]:
+    """The caller closes the generator, which holds a read transaction."""
+    with context.database.write() as connection:
+        context.record(connection, "export")
+    return _chunks(context.database)
+
+
+def _chunks(database: Database) -> Generator[bytes, None, None]:
+    with database.read() as connection:
+        gallery = state.read(connection)
+        manifest = archive.Manifest(
+            created_at=datetime.now(UTC), subjects=gallery.subjects, recipe=gallery.recipe
+        )
+        yield from archive.write_archive(manifest, _subjects(connection))
+
+
+def _subjects(connection: Connection) -> Iterator[archive.Subject]:
+    after = None
+    while page := subjects.page(connection, after=after, limit=PAGE):
+        for subject in page:
+            pngs = samples.pngs(connection, sample_ids(subject))
+            palms = [
+                archive.Palm(palm.hand, [pngs[sample.id] for sample in palm.samples])
+                for palm in subject.palms
+            ]
+            yield archive.Subject(subject.subject_id, subject.metadata, palms)
+        after = page[-1].subject_id

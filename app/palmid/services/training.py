@@ -1,0 +1,42 @@
+"""Asking for training, and following it."""
+
+from palmid.errors import RefusalError, not_found
+from palmid.runtime.stored_gallery import NO_PIXELS
+from palmid.services.context import Context
+from palmid.storage import jobs
+from palmid.storage.records import Job
+from palmid.subspace.recipe import Recipe
+
+MAX_UNFINISHED = 20
+
+
+def request(context: Context, recipe: Recipe) -> Job:
+    """Queue a job. A job reads the gallery when it starts, so an equal one still waiting will do."""
+    if recipe.features == "pixels" and context.service.settings.shortlist == "pgvector":
+        raise RefusalError("invalid_request", f"features: {NO_PIXELS}")
+    wanted = recipe.model_dump(exclude_none=True)
+    with context.database.write() as connection:
+        unfinished = jobs.unfinished(connection)
+        if unfinished and unfinished[-1].status == "queued" and unfinished[-1].recipe == wanted:
+            job = unfinished[-1]
+        elif len(unfinished) < MAX_UNFINISHED:
+            job = jobs.add(connection, wanted, automatic=False)
+        else:
+            detail = (
+                f"{MAX_UNFINISHED} jobs are waiting. Let them finish, and check that a trainer is running."
+            )
+            raise RefusalError("too_many_jobs", detail, retry_after=10)
+        context.record(connection, "train", detail=f"job {job.id}")
+    return job
+
+
+def read_job(context: Context, job_id: int) -> Job:
+    with context.database.connect() as connection:
+        if job := jobs.find(connection, job_id):
+            return job
+    raise not_found("job")
+
+
+def list_jobs(context: Context, before: int | None, limit: int) -> list[Job]:
+    with context.database.connect() as connection:
+        return jobs.page(connection, before=before, limit=limit)

@@ -1,0 +1,35 @@
+"""Keys, of which only digests are stored."""
+
+from collections.abc import Sequence
+
+from sqlalchemy import Connection, delete, insert, select
+
+from palmid.storage import state
+from palmid.storage.records import Key, Scope
+from palmid.storage.tables import keys
+
+
+def by_digest(connection: Connection) -> dict[bytes, Key]:
+    return {row.digest: Key.model_validate(row) for row in connection.execute(select(keys))}
+
+
+def named(connection: Connection, name: str) -> Key | None:
+    row = connection.execute(select(keys).where(keys.c.name == name)).first()
+    return Key.model_validate(row) if row else None
+
+
+def page(connection: Connection, *, after: int | None, limit: int) -> list[Key]:
+    statement = select(keys).where(keys.c.id > (after or 0)).order_by(keys.c.id).limit(limit)
+    return [Key.model_validate(row) for row in connection.execute(statement)]
+
+
+def add(connection: Connection, name: str, scopes: Sequence[Scope], digest: bytes) -> Key:
+    state.keys_changed(connection)
+    statement = insert(keys).values(name=name, scopes=scopes, digest=digest).returning(keys)
+    return Key.model_validate(connection.execute(statement).one())
+
+
+def remove(connection: Connection, key_id: int) -> Key | None:
+    state.keys_changed(connection)
+    row = connection.execute(delete(keys).where(keys.c.id == key_id).returning(keys)).first()
+    return Key.model_validate(row) if row else None

@@ -1,0 +1,69 @@
+"""Templates and ROIs, as the gallery and the trainer read them."""
+
+from collections.abc import Iterator, Sequence
+
+from sqlalchemy import Connection, func, select, update
+
+from palmid.storage.records import TemplateRow
+from palmid.storage.tables import palms, rois, samples, tombstones
+
+BATCH = 2000  # About 10 MB of templates.
+
+_TEMPLATES = select(
+    samples.c.id,
+    samples.c.palm_id,
+    palms.c.subject_id,
+    palms.c.hand,
+    samples.c.template_version,
+    samples.c.template,
+).join(palms)
+
+
+def added_since(connection: Connection, revision: int) -> Iterator[list[TemplateRow]]:
+    statement = _TEMPLATES.where(samples.c.revision > revision).order_by(samples.c.revision, samples.c.id)
+    with connection.execute(statement.execution_options(yield_per=BATCH)) as result:
+        for rows in result.partitions():
+            yield [TemplateRow(*row) for row in rows]
+
+
+def removed_since(connection: Connection, revision: int) -> Sequence[int]:
+    return connection.scalars(select(tombstones.c.sample_id).where(tombstones.c.revision > revision)).all()
+
+
+def palm_sizes(connection: Connection) -> list[tuple[int, int]]:
+    """Each palm's id and number of samples."""
+    statement = (
+        select(samples.c.palm_id, func.count()).group_by(samples.c.palm_id).order_by(samples.c.palm_id)
+    )
+    return [(palm_id, size) for palm_id, size in connection.execute(statement)]
+
+
+def of_palms(connection: Connection, palm_ids: Sequence[int]) -> Iterator[TemplateRow]:
+    for start in range(0, len(palm_ids), BATCH):
+        statement = _TEMPLATES.where(samples.c.palm_id.in_(palm_ids[start : start + BATCH]))
+        for row in connection.execute(statement.order_by(samples.c.palm_id, samples.c.id)).all():
+            yield TemplateRow(*row)
+
+
+def with_ids(connection: Connection, sample_ids: Sequence[int]) -> list[TemplateRow]:
+    return [TemplateRow(*row) for row in connection.execute(_TEMPLATES.where(samples.c.id.in_(sample_ids)))]
+
+
+def of_subject(connection: Connection, subject_id: str) -> list[TemplateRow]:
+    statement = _TEMPLATES.where(palms.c.subject_id == subject_id).order_by(samples.c.id)
+    return [TemplateRow(*row) for row in connection.execute(statement)]
+
+
+def of_other_versions(connection: Connection, version: int, limit: int) -> Sequence[int]:
+    other = (samples.c.template_version < version) | (samples.c.template_version > version)  # != would scan.
+    return connection.scalars(select(samples.c.id).where(other).limit(limit)).all()
+
+
+def set_template(connection: Connection, sample_id: int, version: int, template: bytes) -> None:
+    statement = update(samples).where(samples.c.id == sample_id)
+    connection.execute(statement.values(template_version=version, template=template))
+
+
+def pngs(connection: Connection, sample_ids: Sequence[int]) -> dict[int, bytes]:
+    rows = connection.execute(select(rois).where(rois.c.sample_id.in_(sample_ids)))
+    return {row.sample_id: row.png for row in rows}

@@ -1,0 +1,75 @@
+"""Random subspace sampling (RSS).
+
+Rida, Al Maadeed, Jiang, Fei and Bensrhair, "An ensemble learning method based on random subspace sampling
+for palmprint identification". Equation numbers are the paper's.
+"""
+
+import numpy as np
+
+from palmid.arrays import Floats, Ints
+from palmid.subspace.classifier import SubspaceClassifier
+from palmid.subspace.ensemble import Ensemble
+from palmid.subspace.scatter import Scatter, class_scatters, leading_eigenvectors, row_scatter, shrink
+
+
+class RSS(SubspaceClassifier):
+    """2D-PCA, random subsets of its eigenvectors, 2D-LDA and a nearest neighbour in each, and a vote.
+
+    The defaults are the paper's.
+
+    subspaces: L.
+    eigenvectors: N, the 2D-PCA eigenvectors drawn for each subspace.
+    discriminants: m, the 2D-LDA directions kept in each.
+    pool: d, the leading eigenvectors that are drawn from. None takes them all.
+    image_size: reduce the matrices to this many pixels a side first.
+    shared_rows: reduce the rows to this many by one 2D-LDA that all subspaces share, to make voting cheap.
+    shrinkage: the identity's share in each within-class scatter.
+    """
+
+    def __init__(
+        self,
+        subspaces: int = 500,
+        eigenvectors: int = 8,
+        discriminants: int = 10,
+        *,
+        pool: int | None = None,
+        image_size: int | None = None,
+        shared_rows: int | None = None,
+        shrinkage: float = 0.0,
+        random_state: int | None = 0,
+    ) -> None:
+        self.subspaces = subspaces
+        self.eigenvectors = eigenvectors
+        self.discriminants = discriminants
+        self.pool = pool
+        self.image_size = image_size
+        self.shared_rows = shared_rows
+        self.shrinkage = shrinkage
+        self.random_state = random_state
+
+    def _learn(self, matrices: Floats, classes: Ints) -> Ensemble:
+        _, height, width = matrices.shape
+        pool, rows = min(self.pool or width, width), min(self.shared_rows or height, height)
+        if not (self.subspaces >= 1 and 1 <= self.eigenvectors <= pool and 1 <= self.discriminants <= rows):
+            raise ValueError(f"RSS needs a subspace, 1 to {pool} eigenvectors and 1 to {rows} discriminants")
+
+        mean = matrices.mean(axis=0)
+        centred = matrices - mean
+        column_basis = leading_eigenvectors(row_scatter(centred), pool)  # Equation 1
+        reduced = centred @ column_basis  # Equation 2
+        row_basis = np.eye(height, dtype=np.float32)
+        if rows < height:
+            between, within = class_scatters(reduced, classes)
+            row_basis = self._discriminate(between.sum(axis=0), within.sum(axis=0), rows)
+            reduced = row_basis.T @ reduced
+
+        random = np.random.default_rng(self.random_state)
+        columns = np.array([random.permutation(pool)[: self.eigenvectors] for _ in range(self.subspaces)])
+        drawn = np.eye(pool)[columns].sum(axis=1)
+        between, within = (np.tensordot(drawn, part, 1) for part in class_scatters(reduced, classes))
+        discriminants = self._discriminate(between, within, self.discriminants)
+        return Ensemble(mean, row_basis, column_basis, columns, discriminants)
+
+    def _discriminate(self, between: Scatter, within: Scatter, count: int) -> Floats:
+        """Equation 3."""
+        return leading_eigenvectors(between, count, against=shrink(within, self.shrinkage))

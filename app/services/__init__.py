@@ -1,1 +1,0 @@
-"""What the service does, between the HTTP layer and the engine and storage."""
