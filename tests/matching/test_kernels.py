@@ -47,7 +47,9 @@ def test_key_planes_hold_signs_and_strong_responses():
     np.testing.assert_array_equal(signs[:-1], np.packbits(channels > 0, axis=1, bitorder="little")[:, 0])
     differing = sure[:-1] != np.packbits(strong, axis=1, bitorder="little")[:, 0]
     assert differing.sum() <= 2  # A response within rounding of the limit may fall either way.
-    np.testing.assert_array_equal(search_keys._read(sure, search_keys._lattices()), sure[keys._lattices()])
+    np.testing.assert_array_equal(
+        search_keys._read(sure, search_keys._lattices()), sure[search_keys._lattices()]
+    )
 
 
 @pytest.mark.parametrize(("rows", "count"), [(1, 5), (64, 64), (200, 10)])
