@@ -53,6 +53,7 @@ READERS: dict[str, Callable[[io.BytesIO], ImageFile]] = {
     "WebP": WebPImagePlugin.WebPImageFile,
 }
 SEND_INSTEAD = "Send PNG, JPEG, BMP, TIFF, WebP or PGM."
+SEND_FEWER = f"Send at most {MAX_PIXELS // 10**6} megapixels, and {MAX_SIDE} pixels a side."
 
 
 @dataclass(frozen=True)
@@ -85,8 +86,7 @@ def check_header(data: bytes, name: str) -> Header:
     if header.width * header.height > MAX_PIXELS or max(header.width, header.height) > MAX_SIDE:
         raise CaptureError(
             "too_many_pixels",
-            f"The image declares {header.width} x {header.height} pixels. "
-            f"Send at most {MAX_PIXELS // 10**6} megapixels, and {MAX_SIDE} pixels a side.",
+            f"The image declares {header.width} x {header.height} pixels. {SEND_FEWER}",
         )
     return header
 

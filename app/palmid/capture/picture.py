@@ -13,7 +13,7 @@ from PIL.ExifTags import Base as Tag
 
 from palmid.arrays import Grey
 from palmid.capture.errors import CaptureError
-from palmid.capture.formats import Header, check_header, name_format, open_image
+from palmid.capture.formats import SEND_FEWER, Header, check_header, name_format, open_image
 
 # Large pictures are reduced, but not below this many pixels along the longer side: a palm that spans
 # an eighth of the frame then still has the resolution of an ROI.
@@ -54,6 +54,8 @@ def decode(data: bytes) -> Picture:
             return _decode_deep(data, name, header) if header.deep else _decode_plain(data, name)
     except (CaptureError, MemoryError):
         raise
+    except Image.DecompressionBombError:  # Pillow's readers have a higher limit of their own.
+        raise CaptureError("too_many_pixels", f"The image declares too many pixels. {SEND_FEWER}") from None
     except Exception:  # Decoders report damage with every kind of exception, and may quote the file.
         raise CaptureError(
             "unreadable_image", f"The {name} file is damaged or cut short. Send the whole file again."
