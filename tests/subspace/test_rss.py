@@ -3,9 +3,6 @@ from collections import Counter
 import cv2
 import numpy as np
 import pytest
-from sklearn.base import clone
-from sklearn.exceptions import NotFittedError
-from sklearn.model_selection import cross_val_score
 
 from palmid.subspace.rss import RSS
 from palmid.subspace.tally import tally
@@ -44,10 +41,11 @@ def test_the_fast_vote_is_the_papers(clusters):
     expected = literal_ballots(images, labels, probes, rss.ensemble_.columns, m=5)
 
     assert min(len(set(labels[row])) for row in expected) > 1, "the subspaces should disagree"
-    assert np.array_equal([rss.poll_.nearest(probe)[0] for probe in probes], expected)
-    for winner, row in zip(rss.predict(probes), expected, strict=True):
+    assert np.array_equal([rss.vote_.nearest(probe)[0] for probe in probes], expected)
+    for winner, shares, row in zip(rss.predict(probes), rss.predict_proba(probes), expected, strict=True):
         votes = Counter(labels[row])
         assert votes[winner] == max(votes.values())
+        assert shares.tolist() == [votes[label] / 31 for label in range(40)]
 
 
 def test_ties_go_to_the_nearer_label_and_then_to_the_first():
@@ -59,16 +57,19 @@ def test_ties_go_to_the_nearer_label_and_then_to_the_first():
 def test_the_seed_fixes_the_subspaces(clusters):
     data = clusters(5, 3)
     first, again, other = (RSS(9, random_state=seed).fit_transform(*data) for seed in (1, 1, 2))
-    assert first.shape == (15, 9, 80)
+    assert first.shape == (15, 9 * 8 * 10)
     assert np.array_equal(first, again)
     assert not np.allclose(first, other)
 
 
-def test_it_works_with_scikit_learns_tools_and_text_labels(clusters):
-    images, labels = clusters(6, 3, noise=0.3)
-    assert cross_val_score(clone(RSS(15)), images, [f"palm {n}" for n in labels], cv=3).tolist() == [1, 1, 1]
-    with pytest.raises(NotFittedError):
-        RSS().predict(images)
+def test_the_scores_are_the_votes_and_show_who_won_a_tie(clusters):
+    rss = RSS(2).fit(*clusters(9, 2))
+    probes, _ = clusters(30, 1, noise=3, seed=1)
+    tallies = [tally(rss.sample_classes_[ids], apart) for ids, apart in map(rss.vote_.nearest, probes)]
+    extra = rss.decision_function(probes) - rss.predict_proba(probes)
+    assert rss.predict(probes).tolist() == [votes[0][0] for votes in tallies]
+    assert extra.sum(axis=1).tolist() == [0.25 * (len(votes) == 2) for votes in tallies]
+    assert (rss.predict(probes) != rss.predict_proba(probes).argmax(axis=1)).any(), "there should be ties"
 
 
 def test_image_size_is_the_same_as_resizing_first(clusters):

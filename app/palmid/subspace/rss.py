@@ -7,20 +7,23 @@ for palmprint identification". Equation numbers are the paper's.
 import numpy as np
 
 from palmid.arrays import Floats, Ints
-from palmid.subspace.classifier import SubspaceClassifier
+from palmid.subspace.classifier import Scores, SubspaceClassifier
 from palmid.subspace.ensemble import Ensemble
 from palmid.subspace.scatter import Scatter, class_scatters, leading_eigenvectors, row_scatter, shrink
+from palmid.subspace.tally import tally
 
 
 class RSS(SubspaceClassifier):
     """2D-PCA, random subsets of its eigenvectors, 2D-LDA and a nearest neighbour in each, and a vote.
 
-    The defaults are the paper's.
+    The defaults are the paper's. `decision_function` is the share of the votes, as `predict_proba` is,
+    except that the winner of a tie gets half a vote more.
 
     subspaces: L.
-    eigenvectors: N, the 2D-PCA eigenvectors drawn for each subspace.
-    discriminants: m, the 2D-LDA directions kept in each.
+    eigenvectors: N, the 2D-PCA eigenvectors drawn for each subspace. None is 8, or all that there are.
+    discriminants: m, the 2D-LDA directions kept in each. None is 10, or all that there are.
     pool: d, the leading eigenvectors that are drawn from. None takes them all.
+    image_shape: the height and width of flattened images.
     image_size: reduce the matrices to this many pixels a side first.
     shared_rows: reduce the rows to this many by one 2D-LDA that all subspaces share, to make voting cheap.
     shrinkage: the identity's share in each within-class scatter.
@@ -29,10 +32,11 @@ class RSS(SubspaceClassifier):
     def __init__(
         self,
         subspaces: int = 500,
-        eigenvectors: int = 8,
-        discriminants: int = 10,
+        eigenvectors: int | None = None,
+        discriminants: int | None = None,
         *,
         pool: int | None = None,
+        image_shape: tuple[int, int] | None = None,
         image_size: int | None = None,
         shared_rows: int | None = None,
         shrinkage: float = 0.0,
@@ -42,6 +46,7 @@ class RSS(SubspaceClassifier):
         self.eigenvectors = eigenvectors
         self.discriminants = discriminants
         self.pool = pool
+        self.image_shape = image_shape
         self.image_size = image_size
         self.shared_rows = shared_rows
         self.shrinkage = shrinkage
@@ -50,7 +55,9 @@ class RSS(SubspaceClassifier):
     def _learn(self, matrices: Floats, classes: Ints) -> Ensemble:
         _, height, width = matrices.shape
         pool, rows = min(self.pool or width, width), min(self.shared_rows or height, height)
-        if not (self.subspaces >= 1 and 1 <= self.eigenvectors <= pool and 1 <= self.discriminants <= rows):
+        drawn = min(8, pool) if self.eigenvectors is None else self.eigenvectors
+        kept = min(10, rows) if self.discriminants is None else self.discriminants
+        if not (self.subspaces >= 1 and 1 <= drawn <= pool and 1 <= kept <= rows):
             raise ValueError(f"RSS needs a subspace, 1 to {pool} eigenvectors and 1 to {rows} discriminants")
 
         mean = matrices.mean(axis=0)
@@ -64,11 +71,18 @@ class RSS(SubspaceClassifier):
             reduced = row_basis.T @ reduced
 
         random = np.random.default_rng(self.random_state)
-        columns = np.array([random.permutation(pool)[: self.eigenvectors] for _ in range(self.subspaces)])
-        drawn = np.eye(pool)[columns].sum(axis=1)
-        between, within = (np.tensordot(drawn, part, 1) for part in class_scatters(reduced, classes))
-        discriminants = self._discriminate(between, within, self.discriminants)
-        return Ensemble(mean, row_basis, column_basis, columns, discriminants)
+        columns = np.array([random.permutation(pool)[:drawn] for _ in range(self.subspaces)])
+        members = np.eye(pool)[columns].sum(axis=1)
+        between, within = (np.tensordot(members, part, 1) for part in class_scatters(reduced, classes))
+        return Ensemble(mean, row_basis, column_basis, columns, self._discriminate(between, within, kept))
+
+    def _scores(self, matrices: Floats) -> Scores:
+        scores = np.zeros((len(matrices), len(self.classes_)))
+        for row, ballots in zip(scores, self._ballots(matrices), strict=True):
+            classes, votes = np.transpose(tally(*ballots))
+            row[classes] = votes
+            row[classes[0]] += 0.5 * (votes[0] in votes[1:])
+        return scores / self.ensemble_.subspaces
 
     def _discriminate(self, between: Scatter, within: Scatter, count: int) -> Floats:
         """Equation 3."""
