@@ -1,8 +1,8 @@
 FROM python:3.11-slim AS build
 WORKDIR /src
-COPY pyproject.toml README.md ./
+COPY pyproject.toml constraints.txt README.md ./
 COPY app app
-RUN python -m venv /opt/palmid && /opt/palmid/bin/pip install --no-cache-dir ".[postgres]"
+RUN python -m venv /opt/palmid && /opt/palmid/bin/pip install --no-cache-dir --constraint constraints.txt ".[postgres]"
 
 FROM python:3.11-slim
 COPY --from=build /opt/palmid /opt/palmid

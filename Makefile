@@ -1,32 +1,49 @@
-# Everything installs into .venv. Needs Python 3.11 or later: `make PYTHON=python3.13 ...` picks one.
+# Everything installs into .venv, at the versions in constraints.txt.
+# Needs Python 3.11 or later: `make PYTHON=python3.13 ...` picks one.
 PYTHON ?= python3
 BIN := .venv/bin
+PYTEST := $(BIN)/pytest --numprocesses logical --maxprocesses 8 --dist worksteal
+FLOORS := .venv/floors
 
-.PHONY: demo test lint test-shipping
+.PHONY: demo test test-all test-floors lint versions
 
 demo: .venv/with-nothing
 	exec $(BIN)/palmid demo
 
 test: .venv/with-test
-	$(BIN)/pytest --ignore tests/packaging
+	$(PYTEST) -m 'not slow'
 
-lint: .venv/with-lint
+test-all: .venv/with-all
+	$(PYTEST)
+
+# The oldest release of each dependency that pyproject.toml allows, under tests that between them use them all.
+test-floors: .venv/with-all
+	$(BIN)/uv venv --quiet --clear --python $(BIN)/python $(FLOORS)
+	$(BIN)/uv pip install --quiet --python $(FLOORS) --resolution lowest-direct --editable '.[test,postgres]'
+	NUMBA_CACHE_DIR=$(CURDIR)/$(FLOORS)/kernels $(FLOORS)/bin/pytest --quiet -m 'not slow' \
+		tests/capture/test_files.py tests/cli/test_commands.py tests/evaluation/test_command.py \
+		tests/services/test_access.py tests/services/test_recognition.py tests/subspace/test_estimators.py
+
+lint: .venv/with-all
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-test-shipping: .venv/with-shipping
-	$(BIN)/pytest tests/packaging
+# Move constraints.txt to the newest releases, and take in any new dependency.
+versions: | $(BIN)/pip
+	$(BIN)/pip install --quiet --disable-pip-version-check uv
+	$(BIN)/uv pip compile pyproject.toml --quiet --all-extras --upgrade --universal --python-version 3.11 \
+		--fork-strategy fewest --no-annotate --custom-compile-command 'make versions' --output-file constraints.txt
 
 .venv/with-nothing: EXTRAS :=
 .venv/with-test: EXTRAS := [test,postgres]
-.venv/with-lint: EXTRAS := [test,postgres,lint]
-.venv/with-shipping: EXTRAS := [test,shipping]
+.venv/with-all: EXTRAS := [test,postgres,lint,shipping]
 
-.venv/with-%: pyproject.toml | $(BIN)/pip
+.venv/with-%: pyproject.toml constraints.txt | $(BIN)/pip
 	@echo "Installing into .venv. The first time takes a minute or two."
-	$(BIN)/pip install --quiet --no-compile --disable-pip-version-check --editable '.$(EXTRAS)'
+	$(BIN)/pip install --quiet --no-compile --disable-pip-version-check --constraint constraints.txt \
+		--editable '.$(EXTRAS)'
 	@touch $@
 
 $(BIN)/pip:

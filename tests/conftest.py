@@ -24,6 +24,17 @@ def pytest_collection_modifyitems(items):
             item.add_marker(pytest.mark.slow)
 
 
+@pytest.hookimpl(tryfirst=True)
+def pytest_runtestloop(session):
+    """Compile the kernels while the workers collect, so that each loads them instead of compiling its own."""
+    if session.config.pluginmanager.has_plugin("dsession"):
+        from palmid import capture
+        from palmid.recognition import recognizer
+
+        capture.warm_up()
+        recognizer.warm_up()
+
+
 @pytest.fixture(scope="session")
 def real_palms():
     """The folder of research databases, which cannot be distributed with the project."""

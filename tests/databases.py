@@ -20,8 +20,9 @@ def postgres():
     engine.dispose()
 
 
-@pytest.fixture(params=["sqlite", "postgres", "pgvector"])
+@pytest.fixture(params=["sqlite", "pgvector"])
 def database_url(request, tmp_path, monkeypatch):
+    """These two cover both databases and both shortlists. A test can ask for "postgres", without pgvector."""
     if request.param == "pgvector":
         monkeypatch.setenv("PALMID_SHORTLIST", "pgvector")
         monkeypatch.setattr("palmid.runtime.stored_gallery.FULL_SCAN", 0)  # Use the index, however small.

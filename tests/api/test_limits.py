@@ -4,6 +4,8 @@ import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
+import pytest
+
 from palmid.services import search
 from tests.live import palm_png
 from tests.replicas import ADMIN_KEY, as_text, eventually, fault, sqlite_only
@@ -131,6 +133,7 @@ def test_the_docs_and_the_console_need_no_key_and_no_other_host(site):
     assert fault(site.client.put("/identify")) == (405, "method_not_allowed")
 
 
+@pytest.mark.slow
 def test_schemathesis_finds_no_fault_and_no_undocumented_reply(site, tmp_path):
     site.enrol("alice", 1)
     site.work()

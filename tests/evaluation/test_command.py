@@ -137,6 +137,7 @@ def test_a_folder_of_refused_captures_names_the_reason(tmp_path, write_palms):
     assert "a/1.png: unreadable_image" in result.stderr
 
 
+@pytest.mark.slow
 def test_the_report_is_private_self_contained_and_keeps_names_as_text(faulty, tmp_path, page):
     report = tmp_path / "report.html"
     report.touch(mode=0o644)

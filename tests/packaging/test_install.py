@@ -52,8 +52,9 @@ def installed(request, tmp_path_factory):
     folder = tmp_path_factory.mktemp("site")
     python, palmid = folder / "venv/bin/python", folder / "venv/bin/palmid"
     run(UV, "venv", "--python", sys.executable, folder / "venv")
-    run(UV, "pip", "install", "--python", python, request.param(folder), cwd=folder)
-    assert run(python, "-c", "import app; print(palmid.__file__)", cwd=folder).startswith(str(folder))
+    versions = ["--constraint", CHECKOUT / "constraints.txt"]
+    run(UV, "pip", "install", "--python", python, *versions, request.param(folder), cwd=folder)
+    assert run(python, "-c", "import palmid; print(palmid.__file__)", cwd=folder).startswith(str(folder))
     with serve(folder, command=[palmid]) as server:
         yield palmid, server
 
@@ -76,6 +77,7 @@ def test_it_serves_the_console_and_the_docs(installed):
     assert [path for path in ["/", "/docs", *paths] if not server.client.get(path).is_success] == []
 
 
+@pytest.mark.parametrize("installed", [wheel], indirect=True)
 def test_a_generated_client_enrols_and_identifies(installed, tmp_path):
     _, server = installed
     write_shots(tmp_path, 2)

@@ -17,9 +17,10 @@ from palmid.storage import samples
 from palmid.storage.database import Database, SetupError, StorageError
 from palmid.storage.tables import schema
 from tests.live import PALMID, environment, palm_png, serve
-from tests.replicas import eventually, fault, in_memory_only, shots, sqlite_only
+from tests.replicas import eventually, every_database, fault, in_memory_only, shots, sqlite_only
 
 
+@every_database
 def test_what_one_replica_acknowledges_holds_on_another_at_once(start):
     one, other = start(), start()
     other.service._upkeep.stop()  # So that only its requests can have brought it up to date.
@@ -34,6 +35,7 @@ def test_what_one_replica_acknowledges_holds_on_another_at_once(start):
     assert fault(other.send("/identify", palm_png(1), key["key"])) == (401, "unauthorized")
 
 
+@every_database
 def test_replicas_racing_to_enrol_one_palm_admit_one(start):
     replicas = [start(), start()]
 
@@ -150,6 +152,7 @@ def test_no_request_reads_a_whole_table(site):
     assert scans <= {"SCAN state", "SCAN failure_runs"}
 
 
+@pytest.mark.slow
 @sqlite_only
 @pytest.mark.skipif(not psutil.POSIX, reason="signals")
 def test_kill_loses_no_enrolment_and_a_clean_stop_no_audit_entry(start, tmp_path):
