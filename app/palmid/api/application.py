@@ -10,10 +10,11 @@ from fastapi_offline import FastAPIOffline
 from palmid.api.calls import Gate
 from palmid.api.console import mount_console
 from palmid.api.observer import Observer
-from palmid.api.problems import Problem, handle_errors
+from palmid.api.problems import handle_errors
 from palmid.api.routes import administration, monitoring, recognition, subjects, training
 from palmid.capture import MAX_PIXELS
 from palmid.runtime.service import Service
+from palmid.schemas.problems import Problem
 
 DESCRIPTION = """
 Enrol palms, then identify or verify them. Send a key as `Authorization: Bearer KEY`.

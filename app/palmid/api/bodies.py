@@ -15,10 +15,10 @@ from multipart import MultipartError, MultipartSegment, PushMultipartParser, par
 from pydantic import BaseModel, ValidationError
 from starlette.requests import ClientDisconnect
 
-from palmid.api.problems import invalid
-from palmid.api.schemas import Upload
 from palmid.errors import RefusalError
 from palmid.runtime.access import Caller
+from palmid.schemas.fields import Upload
+from palmid.schemas.problems import invalid
 from palmid.settings import Settings
 
 Form = TypeVar("Form", bound=BaseModel)

@@ -82,10 +82,14 @@ class Call:
     async def run(self, work: Callable[[Context, *Arguments], Result], *arguments: *Arguments) -> Result:
         return await self.pool.run(lambda: work(self._context(), *arguments))
 
-    async def run_on_body(self, form: type[Form], work: Callable[[Context, Form], Result]) -> Result:
+    async def run_on_body(
+        self, form: type[Form], work: Callable[[Context, *Arguments, Form], Result], *arguments: *Arguments
+    ) -> Result:
         content_type = self.request.headers.get("content-type", "")
         async with self.gate.inbox.receive(self.request, form) as chunks:
-            return await self.run(lambda context: work(context, parse(form, content_type, chunks)))
+            return await self.run(
+                lambda context: work(context, *arguments, parse(form, content_type, chunks))
+            )
 
     def _context(self) -> Context:
         snapshot = self.gate.service.replica.current()

@@ -10,7 +10,7 @@ from palmid.runtime.access import Caller
 from palmid.runtime.replica import Snapshot
 from palmid.runtime.service import Service
 from palmid.storage import audit
-from palmid.storage.database import Connection, Database
+from palmid.storage.database import Connection, Database, StorageError
 from palmid.storage.records import Action, Event
 
 
@@ -48,3 +48,10 @@ class Context:
         return Event(
             datetime.now(UTC), self.caller.name, action, subject_id, outcome, detail, self.request_id
         )
+
+
+def storage_refusal(error: StorageError) -> RefusalError:
+    """What a caller is told when the database fails under a use case."""
+    if error.full:
+        return RefusalError("storage_full", "Nothing was changed. Free some disk space.", retry_after=60)
+    return RefusalError("database_unavailable", "The database is not answering. Try again shortly.")

@@ -1,20 +1,19 @@
 """Reading, changing and erasing subjects."""
 
-from typing import Any
-
 from palmid.errors import not_found
+from palmid.schemas.subjects import SubjectChange, SubjectPage, SubjectQuery
 from palmid.services.context import Context
 from palmid.storage import samples, subjects
 from palmid.storage.database import Connection
 from palmid.storage.records import Subject
 
 
-def page(context: Context, query: str, after: str | None, limit: int) -> tuple[list[Subject], int]:
-    """Some of the subjects whose id contains `query`, and the number of all that do."""
+def page(context: Context, query: SubjectQuery) -> SubjectPage:
     with context.database.read() as connection:
-        found = subjects.page(connection, after=after, limit=limit, query=query)
-        complete = not after and len(found) < limit  # Counting would read every id a second time.
-        return found, len(found) if complete else subjects.count(connection, query)
+        found = subjects.page(connection, after=query.cursor, limit=query.limit + 1, query=query.query)
+        complete = not query.cursor and len(found) <= query.limit  # Counting would read every id again.
+        total = len(found) if complete else subjects.count(connection, query.query)
+    return SubjectPage.of(found, query.limit, lambda subject: subject.subject_id, total=total)
 
 
 def read(context: Context, subject_id: str) -> Subject:
@@ -22,9 +21,9 @@ def read(context: Context, subject_id: str) -> Subject:
         return _existing(connection, subject_id)
 
 
-def set_metadata(context: Context, subject_id: str, metadata: dict[str, Any]) -> Subject:
+def update(context: Context, subject_id: str, change: SubjectChange) -> Subject:
     with context.database.write(erasing=True) as connection:
-        subjects.set_metadata(connection, subject_id, metadata)
+        subjects.set_metadata(connection, subject_id, change.metadata)
         context.record(connection, "update_subject", subject_id)
         return _existing(connection, subject_id)
 

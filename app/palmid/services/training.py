@@ -2,6 +2,8 @@
 
 from palmid.errors import RefusalError, not_found
 from palmid.runtime.stored_gallery import NO_PIXELS
+from palmid.schemas.paging import RowQuery
+from palmid.schemas.training import JobPage, ServingModel, TrainedOn
 from palmid.services.context import Context
 from palmid.storage import jobs
 from palmid.storage.records import Job
@@ -37,6 +39,25 @@ def read_job(context: Context, job_id: int) -> Job:
     raise not_found("job")
 
 
-def list_jobs(context: Context, before: int | None, limit: int) -> list[Job]:
+def list_jobs(context: Context, query: RowQuery) -> JobPage:
     with context.database.connect() as connection:
-        return jobs.page(connection, before=before, limit=limit)
+        found = jobs.page(connection, before=query.last_id, limit=query.limit + 1)
+    return JobPage.of(found, query.limit, lambda job: job.id)
+
+
+def read_model(context: Context) -> ServingModel:
+    snapshot = context.snapshot
+    model = snapshot.recognizer.model
+    if not (model and snapshot.model_version and snapshot.model_created_at):
+        raise RefusalError(
+            "no_model", "There is no model yet. One is trained soon after the first enrolment."
+        )
+    return ServingModel(
+        version=snapshot.model_version,
+        method=model.recipe.method,
+        features=model.recipe.features,
+        parameters=model.recipe.parameters(),
+        subspaces=model.subspaces,
+        trained_on=TrainedOn(palms=model.palms, samples=model.samples),
+        created_at=snapshot.model_created_at,
+    )

@@ -3,18 +3,20 @@
 import asyncio
 from collections.abc import Generator
 from contextlib import closing
+from typing import Annotated
 
-from fastapi import APIRouter
+from fastapi import APIRouter, Query
 from fastapi.responses import StreamingResponse
 from starlette.types import Message, Receive, Scope, Send
 
 from palmid.api.bodies import takes
 from palmid.api.calls import AnyKey, IsAdmin
-from palmid.api.fields import RowId, Text
-from palmid.api.paging import DEFAULT_LIMIT, IdCursor, Limit
 from palmid.api.problems import OF_A_BODY, problems
-from palmid.api.schemas import AuditPage, Identity, KeyPage, KeyRequest, NewKey
-from palmid.services import administration
+from palmid.schemas.audit import AuditPage, AuditQuery
+from palmid.schemas.fields import RowId
+from palmid.schemas.keys import Identity, KeyPage, KeyRequest, NewKey
+from palmid.schemas.paging import RowQuery
+from palmid.services import audit, keys
 from palmid.services.export import export as export_gallery
 
 router = APIRouter(tags=["administration"], responses=problems())
@@ -25,7 +27,7 @@ ZIP = {"content": {"application/zip": {"schema": {"type": "string", "format": "b
 @router.get("/whoami")
 async def whoami(call: AnyKey) -> Identity:
     """Show the name and scopes of the key that is asking."""
-    return await call.run(lambda context: Identity.model_validate(context.caller))
+    return await call.run(keys.whoami)
 
 
 @router.post(
@@ -33,40 +35,25 @@ async def whoami(call: AnyKey) -> Identity:
 )
 async def create_key(call: IsAdmin) -> NewKey:
     """Make a key. Give each device its own, with as few scopes as it needs."""
-    key, secret = await call.run_on_body(
-        KeyRequest, lambda context, form: administration.create_key(context, form.name, form.scopes)
-    )
-    return NewKey(**dict(key), key=secret)
+    return await call.run_on_body(KeyRequest, keys.create)
 
 
 @router.get("/keys")
-async def list_keys(call: IsAdmin, cursor: IdCursor = None, limit: Limit = DEFAULT_LIMIT) -> KeyPage:
+async def list_keys(call: IsAdmin, query: Annotated[RowQuery, Query()]) -> KeyPage:
     """List keys, oldest first. A key given as `PALMID_ADMIN_KEY` is not stored, and so not listed."""
-    found = await call.run(administration.list_keys, int(cursor or 0), limit + 1)
-    return KeyPage.of(found, limit, lambda key: key.id)
+    return await call.run(keys.page, query)
 
 
 @router.delete("/keys/{key_id}", status_code=204, responses=problems("unknown_key"))
 async def revoke_key(call: IsAdmin, key_id: RowId) -> None:
     """Revoke a key. Every replica refuses it from its next request."""
-    await call.run(administration.revoke_key, key_id)
+    await call.run(keys.revoke, key_id)
 
 
 @router.get("/audit")
-async def read_audit(
-    call: IsAdmin,
-    action: Text = "",
-    actor: Text = "",
-    subject_id: Text = "",
-    outcome: Text = "",
-    cursor: IdCursor = None,
-    limit: Limit = DEFAULT_LIMIT,
-) -> AuditPage:
+async def read_audit(call: IsAdmin, query: Annotated[AuditQuery, Query()]) -> AuditPage:
     """List who did what, newest first. Each filter must equal its field."""
-    filters = {"action": action, "actor": actor, "subject_id": subject_id, "outcome": outcome}
-    where = {column: value for column, value in filters.items() if value}
-    found = await call.run(administration.read_audit, where, int(cursor or 0), limit + 1)
-    return AuditPage.of(found, limit, lambda entry: entry.id)
+    return await call.run(audit.page, query)
 
 
 class Download(StreamingResponse):

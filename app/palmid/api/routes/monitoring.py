@@ -1,17 +1,22 @@
 """Health checks and metrics."""
 
 from contextlib import suppress
+from typing import Literal
 
 from fastapi import APIRouter, Request, Response
 from fastapi.responses import PlainTextResponse
 from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, generate_latest
+from pydantic import BaseModel
 
 from palmid.api.calls import MayMonitor, gate_of
 from palmid.api.problems import problems
-from palmid.api.schemas import Health
 from palmid.storage.database import StorageError
 
 router = APIRouter(tags=["monitoring"])
+
+
+class Health(BaseModel):
+    status: Literal["ok"]
 
 
 @router.get("/health/live")

@@ -6,10 +6,9 @@ from fastapi import APIRouter, Query, Response
 
 from palmid.api.bodies import takes
 from palmid.api.calls import IsAdmin, MayManage
-from palmid.api.fields import RowId, SubjectId, Text
-from palmid.api.paging import CURSOR, DEFAULT_LIMIT, Limit
 from palmid.api.problems import OF_A_BODY, problems
-from palmid.api.schemas import SubjectChange, SubjectPage
+from palmid.schemas.fields import RowId, SubjectId
+from palmid.schemas.subjects import SubjectChange, SubjectPage, SubjectQuery
 from palmid.services import subjects
 from palmid.storage.records import Subject
 
@@ -19,15 +18,9 @@ PNG = {"content": {"image/png": {"schema": {"type": "string", "format": "binary"
 
 
 @router.get("", responses=problems())
-async def list_subjects(
-    call: MayManage,
-    query: Annotated[Text, Query(description="Only ids that contain this, in any case.")] = "",
-    cursor: Annotated[Text | None, Query(description=CURSOR)] = None,
-    limit: Limit = DEFAULT_LIMIT,
-) -> SubjectPage:
+async def list_subjects(call: MayManage, query: Annotated[SubjectQuery, Query()]) -> SubjectPage:
     """List subjects in the order of their ids."""
-    found, total = await call.run(subjects.page, query, cursor, limit + 1)
-    return SubjectPage.of(found, limit, lambda subject: subject.subject_id, total=total)
+    return await call.run(subjects.page, query)
 
 
 @router.get("/{subject_id}", responses=problems("unknown_subject"))
@@ -41,9 +34,7 @@ async def read_subject(call: MayManage, subject_id: SubjectId) -> Subject:
 )
 async def update_subject(call: MayManage, subject_id: SubjectId) -> Subject:
     """Replace a subject's metadata."""
-    return await call.run_on_body(
-        SubjectChange, lambda context, change: subjects.set_metadata(context, subject_id, change.metadata)
-    )
+    return await call.run_on_body(SubjectChange, subjects.update, subject_id)
 
 
 @router.delete("/{subject_id}", status_code=204, responses=problems("unknown_subject"))

@@ -1,16 +1,16 @@
 """Training jobs and the serving model."""
 
-from fastapi import APIRouter
+from typing import Annotated
+
+from fastapi import APIRouter, Query
 
 from palmid.api.bodies import takes
 from palmid.api.calls import MayManage
-from palmid.api.fields import RowId
-from palmid.api.paging import DEFAULT_LIMIT, IdCursor, Limit
 from palmid.api.problems import OF_A_BODY, problems
-from palmid.api.schemas import JobPage, ServingModel, TrainedOn
-from palmid.errors import RefusalError
+from palmid.schemas.fields import RowId
+from palmid.schemas.paging import RowQuery
+from palmid.schemas.training import JobPage, ServingModel
 from palmid.services import training
-from palmid.services.context import Context
 from palmid.storage.records import Job
 from palmid.subspace.recipe import Recipe
 
@@ -30,10 +30,9 @@ async def train(call: MayManage) -> Job:
 
 
 @router.get("/jobs")
-async def list_jobs(call: MayManage, cursor: IdCursor = None, limit: Limit = DEFAULT_LIMIT) -> JobPage:
+async def list_jobs(call: MayManage, query: Annotated[RowQuery, Query()]) -> JobPage:
     """List training jobs, newest first. The last thousand are kept."""
-    found = await call.run(training.list_jobs, int(cursor or 0), limit + 1)
-    return JobPage.of(found, limit, lambda job: job.id)
+    return await call.run(training.list_jobs, query)
 
 
 @router.get("/jobs/{job_id}", responses=problems("unknown_job"))
@@ -45,22 +44,4 @@ async def read_job(call: MayManage, job_id: RowId) -> Job:
 @router.get("/model", responses=problems("no_model"))
 async def read_model(call: MayManage) -> ServingModel:
     """Show the model that is serving."""
-    return await call.run(_describe)
-
-
-def _describe(context: Context) -> ServingModel:
-    snapshot = context.snapshot
-    model = snapshot.recognizer.model
-    if not (model and snapshot.model_version and snapshot.model_created_at):
-        raise RefusalError(
-            "no_model", "There is no model yet. One is trained soon after the first enrolment."
-        )
-    return ServingModel(
-        version=snapshot.model_version,
-        method=model.recipe.method,
-        features=model.recipe.features,
-        parameters=model.recipe.parameters(),
-        subspaces=model.subspaces,
-        trained_on=TrainedOn(palms=model.palms, samples=model.samples),
-        created_at=snapshot.model_created_at,
-    )
+    return await call.run(training.read_model)

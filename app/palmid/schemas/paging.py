@@ -1,17 +1,28 @@
 """Lists come in pages. A cursor names the last item seen, so changes meanwhile repeat and skip nothing."""
 
 from collections.abc import Callable, Sequence
-from typing import Annotated, Generic, Self, TypeVar
+from typing import Generic, Self, TypeVar
 
-from fastapi import Query
 from pydantic import BaseModel, Field
 
 Item = TypeVar("Item")
 
 CURSOR = "The `next` of the page before."
-Limit = Annotated[int, Query(ge=1, le=1000, description="The most items to return.")]
-IdCursor = Annotated[str | None, Query(pattern="^[0-9]{1,15}$", description=CURSOR)]
-DEFAULT_LIMIT = 50
+MAX_LIMIT = 1000
+
+
+class PageQuery(BaseModel):
+    limit: int = Field(default=50, ge=1, le=MAX_LIMIT, description="The most items to return.")
+
+
+class RowQuery(PageQuery):
+    """A page of things that are known by their row's id."""
+
+    cursor: str | None = Field(default=None, pattern="^[0-9]{1,15}$", description=CURSOR)
+
+    @property
+    def last_id(self) -> int:
+        return int(self.cursor or 0)
 
 
 class Page(BaseModel, Generic[Item]):

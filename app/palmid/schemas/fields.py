@@ -1,13 +1,21 @@
-"""The types of request fields, with their limits."""
+"""What requests and replies are made of: their bases, and the types of fields with their limits."""
 
 import base64
 import binascii
 import json
 import re
 import unicodedata
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
-from pydantic import AfterValidator, BeforeValidator, Field, StringConstraints, WithJsonSchema
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    StringConstraints,
+    WithJsonSchema,
+)
 from pydantic_core import PydanticCustomError, from_json
 
 from palmid.storage.records import Hand
@@ -15,6 +23,9 @@ from palmid.storage.records import Hand
 MAX_NAME = 128
 MAX_METADATA_BYTES = 16_384
 MAX_METADATA_DEPTH = 8
+MAX_SAMPLES = 20  # Of one palm, and so also in one request: any palm can be sent again as a whole.
+
+Kind = Literal["roi", "hand", "auto"]
 
 # Control and format characters, surrogates and line breaks. Persian and Indic spelling needs the joiners.
 HIDDEN_CATEGORIES = {"Cc", "Cf", "Cs", "Zl", "Zp"}
@@ -122,3 +133,15 @@ Metadata = Annotated[
         examples=[{"team": "night shift"}],
     ),
 ]
+
+
+class Body(BaseModel):
+    model_config = ConfigDict(extra="forbid")
+
+
+class Upload(Body):
+    """A body with images, which may come as a form as well as JSON."""
+
+    kind: Annotated[Kind, AnyCase] = Field(
+        default="auto", description="A cropped palm (`roi`), a whole `hand`, or `auto` to tell them apart."
+    )

@@ -1,0 +1,31 @@
+"""Training jobs and the serving model. The request to train is `subspace.recipe.Recipe`."""
+
+from datetime import datetime
+from typing import Any
+
+from pydantic import BaseModel, Field
+
+from palmid.schemas.paging import Page
+from palmid.storage.records import Job
+
+
+class JobPage(Page[Job]):
+    pass
+
+
+class ModelName(BaseModel):
+    version: int
+    method: str
+
+
+class TrainedOn(BaseModel):
+    palms: int
+    samples: int
+
+
+class ServingModel(ModelName):
+    features: str = Field(examples=["lines"])
+    parameters: dict[str, Any] = Field(examples=[{"seed": 0, "subspaces": 500}])
+    subspaces: int
+    trained_on: TrainedOn = Field(description="A large gallery is sampled. Palms enrolled since still match.")
+    created_at: datetime
