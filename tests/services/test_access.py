@@ -87,7 +87,7 @@ def test_an_enrolling_key_cannot_learn_or_change_who_someone_is(site):
 def test_keys_are_hashed_and_named_once(site):
     made = site.client.post("/keys", json={"name": "door", "scopes": ["identify"]}).json()
     assert site.get("/keys")["items"] == [
-        {name: made[name] for name in ("id", "name", "scopes", "created_at")}
+        {name: made[name] for name in ("id", "name", "scopes", "groups", "expires_at", "created_at")}
     ]
     assert made["key"] not in str(site.sql("SELECT * FROM keys"))
     for name in ("door", "admin"):
@@ -198,6 +198,8 @@ def test_the_audit_log_says_who_did_what_and_forgets_in_time(site):
 
     for days in (364, 366):
         site.service.audit.add(Event(datetime.now(UTC) - timedelta(days), "old", "export", detail=str(days)))
+    site.service.audit.flush()
+    site.sql("UPDATE audit SET kept_from = at")
     eventually(lambda: [entry["detail"] for entry in site.get("/audit", actor="old")["items"]] == ["364"])
 
 

@@ -1,12 +1,13 @@
 """Keys, of which only digests are stored."""
 
 from collections.abc import Sequence
+from datetime import datetime
 
 from sqlalchemy import Connection, delete, insert, select
 
 from palmid.storage import state
 from palmid.storage.records import Key, Scope
-from palmid.storage.tables import keys
+from palmid.storage.tables import key_names, keys
 
 
 def by_digest(connection: Connection) -> dict[bytes, Key]:
@@ -23,10 +24,25 @@ def page(connection: Connection, *, after: int | None, limit: int) -> list[Key]:
     return [Key.model_validate(row) for row in connection.execute(statement)]
 
 
-def add(connection: Connection, name: str, scopes: Sequence[Scope], digest: bytes) -> Key:
+def ever_named(connection: Connection, name: str) -> bool:
+    return connection.execute(select(key_names).where(key_names.c.name == name)).first() is not None
+
+
+def add(
+    connection: Connection,
+    name: str,
+    scopes: Sequence[Scope],
+    digest: bytes,
+    groups: Sequence[str] = (),
+    expires_at: datetime | None = None,
+) -> Key:
     state.keys_changed(connection)
-    statement = insert(keys).values(name=name, scopes=scopes, digest=digest).returning(keys)
-    return Key.model_validate(connection.execute(statement).one())
+    if not ever_named(connection, name):
+        connection.execute(insert(key_names).values(name=name))
+    statement = insert(keys).values(
+        name=name, scopes=scopes, digest=digest, groups=groups, expires_at=expires_at
+    )
+    return Key.model_validate(connection.execute(statement.returning(keys)).one())
 
 
 def remove(connection: Connection, key_id: int) -> Key | None:

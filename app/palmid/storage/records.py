@@ -7,12 +7,16 @@ from typing import Any, Literal, NamedTuple
 from pydantic import BaseModel, Field
 
 Hand = Literal["left", "right"]
-Scope = Literal["identify", "explain", "enroll", "manage", "monitor", "admin"]
+Scope = Literal["identify", "explain", "enroll", "read", "manage", "events", "monitor", "admin"]
 Action = Literal[
     "enroll",
     "identify",
     "verify",
+    "read_subject",
+    "list_subjects",
+    "find_duplicates",
     "update_subject",
+    "rename_subject",
     "delete_subject",
     "delete_sample",
     "read_image",
@@ -58,6 +62,14 @@ class Place(NamedTuple):
     sample_id: int
 
 
+class Standing(NamedTuple):
+    """Where and until when a subject may enter."""
+
+    groups: tuple[str, ...] = ()  # Sorted.
+    suspended: bool = False
+    valid_until: datetime | None = None
+
+
 class StoredModel(NamedTuple):
     created_at: datetime
     data: bytes
@@ -73,6 +85,7 @@ class Event(NamedTuple):
     outcome: str = "ok"
     detail: str | None = None
     request_id: str | None = None
+    revision: int | None = None  # For one that waits: when `subject_id` was the subject's id.
 
 
 class Record(BaseModel, frozen=True, from_attributes=True):
@@ -93,8 +106,16 @@ class Palm(Record, frozen=True):
 class Subject(Record, frozen=True):
     subject_id: str = Field(examples=["alice"])
     metadata: dict[str, Any] = Field(examples=[{"team": "night shift"}])
+    groups: list[str] = Field(examples=[["north"]])
+    suspended: bool
+    valid_until: datetime | None = Field(description="After this, the subject is a `no_match`.")
+    last_seen: datetime | None = Field(description="The last match.")
     created_at: datetime
     palms: list[Palm]
+
+    @property
+    def standing(self) -> Standing:
+        return Standing(tuple(self.groups), self.suspended, self.valid_until)
 
 
 class Job(Record, frozen=True):
@@ -115,6 +136,8 @@ class Key(Record, frozen=True):
     id: int
     name: str = Field(examples=["front door"])
     scopes: list[Scope]
+    groups: list[str] = Field(description="The key knows only their members. With none, it knows everybody.")
+    expires_at: datetime | None
     created_at: datetime
 
 
@@ -125,5 +148,7 @@ class AuditEntry(Record, frozen=True):
     action: Action
     subject_id: str | None
     outcome: str = Field(description="`ok`, a decision, or the code of a refusal.", examples=["match"])
-    detail: str | None = Field(description="The key, job or samples concerned.")
+    detail: str | None = Field(
+        description="The key, job, samples or fields concerned, or why nobody was named."
+    )
     request_id: str | None

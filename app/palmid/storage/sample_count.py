@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from sqlalchemy import Connection, func, select
+from sqlalchemy import Connection, exists, func, select
 
 from palmid.storage import state
 from palmid.storage.tables import samples, tombstones
@@ -19,5 +19,8 @@ def update(connection: Connection, earlier: SampleCount) -> SampleCount:
     new = select(func.count(), func.max(samples.c.id)).where(samples.c.id > earlier.last_id)
     added, last_id = connection.execute(new).one()
     gone = (tombstones.c.revision > earlier.revision) & (tombstones.c.sample_id <= earlier.last_id)
-    removed = connection.execute(select(func.count()).where(gone)).scalar_one()
+    gone &= ~exists().where(samples.c.id == tombstones.c.sample_id)  # It may only have been renamed.
+    removed = connection.execute(
+        select(func.count(tombstones.c.sample_id.distinct())).where(gone)
+    ).scalar_one()
     return SampleCount(earlier.size + added - removed, last_id or earlier.last_id, state.revision(connection))

@@ -1,30 +1,49 @@
 """Subjects, with their palms and samples."""
 
-import unicodedata
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from typing import Any
 
-from sqlalchemy import ColumnElement, Connection, delete, func, insert, select, true, update
+from sqlalchemy import ColumnElement, Connection, delete, insert, select, true, update
 
-from palmid.storage import state
-from palmid.storage.records import NewSample, Palm, Place, Sample, Subject
-from palmid.storage.tables import palms, rois, samples, subjects, tombstones
+from palmid.storage import audit, standings, state, tables
+from palmid.storage.directory import fold, search
+from palmid.storage.records import NewSample, Palm, Place, Sample, Standing, Subject
+from palmid.storage.tables import palms, renames, rois, samples, subjects, tombstones
 
 
 def find(connection: Connection, subject_id: str) -> Subject | None:
     return next(iter(_select(connection, subjects.c.id == subject_id, limit=1)), None)
 
 
-def page(connection: Connection, *, after: str | None, limit: int, query: str = "") -> list[Subject]:
-    """Subjects in the order of their ids."""
-    return _select(connection, _matching(query) & (subjects.c.id > after if after else true()), limit)
+def with_ids(connection: Connection, subject_ids: Sequence[str]) -> list[Subject]:
+    return _select(connection, subjects.c.id.in_(subject_ids), len(subject_ids))
+
+
+def page(
+    connection: Connection, *, after: str | None, limit: int, groups: Collection[str] = (), query: str = ""
+) -> list[Subject]:
+    """Subjects in the order of their ids. With `groups`, only their members."""
+    later = subjects.c.id > after if after else true()
+    return _select(
+        connection,
+        later
+        & standings.within(subjects.c.id, groups)
+        & subjects.c.folded_id.contains(fold(query), autoescape=True),
+        limit,
+    )
 
 
 def count(connection: Connection, query: str = "") -> int:
-    if not query:
-        return state.read(connection).subjects
-    return connection.execute(select(func.count()).select_from(subjects).where(_matching(query))).scalar_one()
+    return (
+        search(connection, query, groups=(), after=None, limit=0)[1]
+        if query
+        else state.read(connection).subjects
+    )
+
+
+def metadata(connection: Connection, subject_id: str) -> dict[str, Any] | None:
+    return connection.scalar(select(subjects.c.metadata).where(subjects.c.id == subject_id))
 
 
 def digests(connection: Connection, subject_id: str) -> dict[bytes, Place]:
@@ -37,9 +56,9 @@ def digests(connection: Connection, subject_id: str) -> dict[bytes, Place]:
 
 def add(connection: Connection, subject_id: str, metadata: dict[str, Any]) -> None:
     connection.execute(
-        insert(subjects), {"id": subject_id, "folded_id": _fold(subject_id), "metadata": metadata}
+        insert(subjects), {"id": subject_id, "folded_id": fold(subject_id), "metadata": metadata}
     )
-    state.gallery_changed(connection, subjects=1)
+    standings.add(connection, subject_id, state.gallery_changed(connection, subjects=1))
 
 
 def add_palm(connection: Connection, subject_id: str, hand: str | None) -> int:
@@ -60,8 +79,28 @@ def set_metadata(connection: Connection, subject_id: str, metadata: dict[str, An
     connection.execute(update(subjects).where(subjects.c.id == subject_id).values(metadata=metadata))
 
 
+def rename(connection: Connection, subject: Subject, new_id: str) -> None:
+    """Move all that is the subject's to a new row, and have every replica load their samples again."""
+    old_id, sample_ids = subject.subject_id, [sample.id for palm in subject.palms for sample in palm.samples]
+    revision = state.advance(connection, gallery_revision=tables.state.c.revision + 1)
+    row = connection.execute(select(subjects).where(subjects.c.id == old_id)).one()
+    connection.execute(insert(subjects), row._asdict() | {"id": new_id, "folded_id": fold(new_id)})
+    for table in tables.schema.sorted_tables:
+        if any(key.column is subjects.c.id for key in table.foreign_keys):
+            connection.execute(update(table).where(table.c.subject_id == old_id).values(subject_id=new_id))
+    connection.execute(delete(subjects).where(subjects.c.id == old_id))
+    connection.execute(insert(renames).values(subject_id=new_id, revision=revision, former_id=old_id))
+    connection.execute(insert(tombstones), [{"revision": revision, "sample_id": id} for id in sample_ids])
+    connection.execute(update(samples).where(samples.c.id.in_(sample_ids)).values(revision=revision))
+    standings.change(connection, new_id, subject.standing)
+    audit.rename(connection, old_id, new_id)
+
+
 def remove_samples(connection: Connection, subject: Subject, sample_ids: Sequence[int]) -> bool:
-    """Delete samples, and any palm or subject that is left with none. Say whether the subject went."""
+    """Delete samples, and any palm or subject that is left with none. Say whether the subject went.
+
+    Write the audit entries first: a subject's history ends with them.
+    """
     emptied = [palm.id for palm in subject.palms if all(sample.id in sample_ids for sample in palm.samples)]
     whole = len(emptied) == len(subject.palms)
     revision = state.gallery_changed(connection, subjects=-whole)
@@ -70,26 +109,21 @@ def remove_samples(connection: Connection, subject: Subject, sample_ids: Sequenc
     connection.execute(delete(palms).where(palms.c.id.in_(emptied)))
     if whole:
         connection.execute(delete(subjects).where(subjects.c.id == subject.subject_id))
+        audit.close(connection, subject.subject_id, subject.groups)
     return whole
-
-
-def _fold(text: str) -> str:
-    return unicodedata.normalize("NFKC", text.casefold())
-
-
-def _matching(query: str) -> ColumnElement[bool]:
-    return subjects.c.folded_id.contains(_fold(query), autoescape=True) if query else true()
 
 
 def _select(connection: Connection, condition: ColumnElement[bool], limit: int) -> list[Subject]:
     rows = connection.execute(select(subjects).where(condition).order_by(subjects.c.id).limit(limit)).all()
     if not rows:
         return []
+    ids = [row.id for row in rows]
+    standing, seen = standings.of(connection, ids), standings.last_seen(connection, ids)
     owned: dict[str, dict[int, Palm]] = defaultdict(dict)
     for subject_id, palm_id, hand, sample_id, created_at in connection.execute(
         select(palms.c.subject_id, palms.c.id, palms.c.hand, samples.c.id, samples.c.created_at)
         .join(samples)
-        .where(palms.c.subject_id.in_([row.id for row in rows]))
+        .where(palms.c.subject_id.in_(ids))
         .order_by(palms.c.id, samples.c.id)
     ):
         palm = owned[subject_id].setdefault(palm_id, Palm(id=palm_id, hand=hand, samples=[]))
@@ -98,6 +132,8 @@ def _select(connection: Connection, condition: ColumnElement[bool], limit: int) 
         Subject(
             subject_id=row.id,
             metadata=row.metadata,
+            **standing.get(row.id, Standing())._asdict(),
+            last_seen=seen.get(row.id),
             created_at=row.created_at,
             palms=[*owned[row.id].values()],
         )

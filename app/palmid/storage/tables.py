@@ -23,10 +23,13 @@ from sqlalchemy.engine.default import DefaultExecutionContext
 
 
 class Moment(TypeDecorator[datetime]):
-    """A time in UTC, which SQLite would hand back without its zone."""
+    """A time in UTC, which SQLite stores without its zone."""
 
     impl = DateTime(timezone=True)
     cache_ok = True
+
+    def process_bind_param(self, value: datetime | None, dialect: Dialect) -> datetime | None:
+        return value and value.astimezone(UTC)
 
     def process_result_value(self, value: datetime | None, dialect: Dialect) -> datetime | None:
         return value and value.replace(tzinfo=value.tzinfo or UTC).astimezone(UTC)
@@ -85,6 +88,34 @@ subjects = Table(
     Column("metadata", JSON, nullable=False),
 )
 
+# Apart from `subjects`, so that neither loading these nor noting a match touches any metadata.
+standings = Table(
+    "standings",
+    schema,
+    Column("subject_id", ForeignKey("subjects.id", ondelete="CASCADE"), primary_key=True),
+    Column("revision", BigInteger, nullable=False, index=True),  # Of the last change to what they may do.
+    Column("suspended", Boolean, nullable=False, default=False),
+    Column("valid_until", Moment),
+    Column("last_seen", Moment),
+    Column("unseen_since", Moment, nullable=False, index=True),  # A `clock.stamp`.
+)
+
+memberships = Table(
+    "memberships",
+    schema,
+    Column("subject_id", ForeignKey("subjects.id", ondelete="CASCADE"), primary_key=True),
+    Column("name", Text, primary_key=True),
+    Index(None, "name", "subject_id"),
+)
+
+renames = Table(
+    "renames",
+    schema,
+    Column("subject_id", ForeignKey("subjects.id", ondelete="CASCADE"), primary_key=True),
+    Column("revision", BigInteger, primary_key=True, index=True),
+    Column("former_id", Text, nullable=False),
+)
+
 palms = Table(
     "palms",
     schema,
@@ -118,7 +149,7 @@ rois = Table(
     Column("png", LargeBinary, nullable=False),
 )
 
-# How a replica learns that a sample has gone.
+# How a replica learns that a sample has gone. A rename takes samples away and gives them back.
 tombstones = Table(
     "tombstones",
     schema,
@@ -161,8 +192,13 @@ keys = Table(
     Column("scopes", JSON, nullable=False),
     Column("digest", LargeBinary, nullable=False),
     Column("created_at", Moment, nullable=False, default=now),
+    Column("groups", JSON, nullable=False, server_default="[]"),
+    Column("expires_at", Moment),
     sqlite_autoincrement=True,
 )
+
+# Every name that a key has ever had.
+key_names = Table("key_names", schema, Column("name", Text, primary_key=True))
 
 audit = Table(
     "audit",
@@ -175,12 +211,26 @@ audit = Table(
     Column("outcome", Text, nullable=False),
     Column("detail", Text),
     Column("request_id", Text),
+    Column("kept_from", Moment),  # The steady time of its writing.
+    Column("last_groups", Text),  # Null until its subject is erased.
     Index(None, "at", "id"),
     Index(None, "actor", "at"),
     Index(None, "action", "at"),
     Index(None, "subject_id", "at"),
     sqlite_autoincrement=True,
 )
+
+# One row: see `feed`.
+webhook = Table(
+    "webhook",
+    schema,
+    Column("cursor", Text, nullable=False),
+    Column("holder", Text),
+    Column("leased_until", Moment),
+)
+
+# One row: see `clock`.
+clock = Table("clock", schema, Column("steady", Moment, nullable=False))
 
 failure_runs = Table(
     "failure_runs",

@@ -1,0 +1,73 @@
+"""The audit log in the order of its writing, and the webhook's place in it.
+
+Writers take turns, so ids commit in order: no entry can appear behind one that has been read.
+"""
+
+from collections.abc import Collection
+from datetime import UTC, datetime, timedelta
+
+from sqlalchemy import Connection, func, select, update
+
+from palmid.storage.audit import visible_to
+from palmid.storage.records import AuditEntry
+from palmid.storage.tables import audit, now, webhook
+
+START = "0"
+CURSOR_PATTERN = "^[0-9]{1,15}(-[0-9]{1,17})?$"
+EPOCH, MICROSECOND = datetime.fromtimestamp(0, UTC), timedelta(microseconds=1)
+OVERLAP = timedelta(minutes=1)  # More than replicas' clocks differ, or an entry waits to be written.
+
+
+def cursor_after(entry: AuditEntry) -> str:
+    """The time is part of it because a database that has lost its newest writes gives their ids again."""
+    return f"{entry.id}-{_microseconds(entry.at)}"
+
+
+def read(
+    connection: Connection, cursor: str, limit: int, groups: Collection[str] = ()
+) -> tuple[list[AuditEntry], str]:
+    """The entries after a cursor, and the cursor after them. Call this in a transaction."""
+    later = select(audit).where(audit.c.id > _position(connection, cursor)).order_by(audit.c.id)
+    rows = connection.execute(later.where(visible_to(groups)).limit(limit)).all()
+    last = rows[-1] if rows else None
+    if groups and len(rows) < limit:  # Pass what is hidden too, or each call would read it again.
+        last = connection.execute(later.order_by(None).order_by(audit.c.id.desc()).limit(1)).first()
+    following = cursor_after(AuditEntry.model_validate(last)) if last else cursor
+    return [AuditEntry.model_validate(row) for row in rows], following
+
+
+def _position(connection: Connection, cursor: str) -> int:
+    """The cursor's id. If its entry is not the one that was read, go back to before all that may be new."""
+    number, _, time = cursor.partition("-")
+    at = connection.scalar(select(audit.c.at).where(audit.c.id == int(number)))
+    if not time or (at and _microseconds(at) == int(time)):
+        return int(number)
+    since = min(EPOCH + int(time) * MICROSECOND, now()) - OVERLAP
+    first = connection.scalar(select(func.min(audit.c.id)).where(audit.c.at >= since))
+    return min(int(number), first - 1) if first else int(number)
+
+
+def _microseconds(at: datetime) -> int:
+    return max((at - EPOCH) // MICROSECOND, 0)
+
+
+def webhook_cursor(connection: Connection, holder: str, lease: timedelta) -> str | None:
+    """Where delivery goes on, or None while another process has the turn."""
+    row = connection.execute(select(webhook)).one()
+    # A lease that ends later than any can was timed by a wrong clock.
+    taken = row.holder not in (None, holder) and now() < row.leased_until < now() + 2 * lease
+    return None if taken else str(row.cursor)
+
+
+def take_webhook(connection: Connection, holder: str, lease: timedelta) -> None:
+    connection.execute(update(webhook).values(holder=holder, leased_until=now() + lease))
+
+
+def release_webhook(connection: Connection, holder: str, cursor: str) -> None:
+    connection.execute(update(webhook).where(webhook.c.holder == holder).values(cursor=cursor, holder=None))
+
+
+def undelivered(connection: Connection) -> int:
+    """About how many entries the webhook has yet to deliver."""
+    delivered = int(connection.execute(select(webhook.c.cursor)).scalar_one().partition("-")[0])
+    return max((connection.scalar(select(func.max(audit.c.id))) or 0) - delivered, 0)

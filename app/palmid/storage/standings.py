@@ -1,0 +1,96 @@
+"""Where and until when each subject may enter, and when they last did."""
+
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from datetime import datetime
+
+from sqlalchemy import (
+    ColumnElement,
+    Connection,
+    bindparam,
+    delete,
+    exists,
+    func,
+    insert,
+    select,
+    true,
+    update,
+)
+
+from palmid.storage import clock, state
+from palmid.storage.records import Standing
+from palmid.storage.tables import Moment, memberships, now, standings
+
+SEPARATOR = "\n"  # No group's name holds one.
+BATCH = 5000
+
+_GROUPS = (
+    select(func.aggregate_strings(memberships.c.name, SEPARATOR))
+    .where(memberships.c.subject_id == standings.c.subject_id)
+    .scalar_subquery()
+)
+_STANDINGS = select(standings.c.subject_id, _GROUPS, standings.c.suspended, standings.c.valid_until)
+
+
+def of(connection: Connection, subject_ids: Collection[str]) -> dict[str, Standing]:
+    rows = connection.execute(_STANDINGS.where(standings.c.subject_id.in_(subject_ids)))
+    return {subject_id: _standing(*rest) for subject_id, *rest in rows}
+
+
+def changed_since(connection: Connection, revision: int) -> Iterator[tuple[str, Standing]]:
+    # Those that the upgrade made have revision 0, and restrict nobody.
+    statement = _STANDINGS.where(standings.c.revision > max(revision, 0))
+    with connection.execute(statement.execution_options(yield_per=BATCH)) as rows:
+        for subject_id, *rest in rows:
+            yield subject_id, _standing(*rest)
+
+
+def within(subject_id: ColumnElement[str], groups: Collection[str]) -> ColumnElement[bool]:
+    """Whether a key with these groups sees the subject."""
+    member = exists().where(memberships.c.subject_id == subject_id, memberships.c.name.in_(groups))
+    return member if groups else true()
+
+
+def add(connection: Connection, subject_id: str, revision: int) -> None:
+    row = {"subject_id": subject_id, "revision": revision, "unseen_since": clock.stamp(connection)}
+    connection.execute(insert(standings), row)
+
+
+def change(connection: Connection, subject_id: str, standing: Standing) -> None:
+    revision = state.advance(connection)
+    if not of(connection, [subject_id]):  # Enrolled by a replica of an older release, during an upgrade.
+        add(connection, subject_id, revision)
+    values = {"revision": revision, "suspended": standing.suspended, "valid_until": standing.valid_until}
+    connection.execute(update(standings).where(standings.c.subject_id == subject_id).values(values))
+    connection.execute(delete(memberships).where(memberships.c.subject_id == subject_id))
+    if rows := [{"subject_id": subject_id, "name": name} for name in set(standing.groups)]:
+        connection.execute(insert(memberships), rows)
+
+
+def last_seen(connection: Connection, subject_ids: Collection[str]) -> dict[str, datetime | None]:
+    statement = select(standings.c.subject_id, standings.c.last_seen)
+    return dict(connection.execute(statement.where(standings.c.subject_id.in_(subject_ids))).all())
+
+
+def note_seen(connection: Connection, seen: Mapping[str, datetime]) -> None:
+    """Replicas report out of order, so the later time stands, unless a wrong clock put it in the future."""
+    at, known = bindparam("at", type_=Moment), standings.c.last_seen
+    statement = update(standings).where(
+        standings.c.subject_id == bindparam("id"), known.is_(None) | (known < at) | (known > now())
+    )
+    connection.execute(statement.values(last_seen=at), [{"id": id, "at": at} for id, at in seen.items()])
+    restart_count(connection, seen)
+
+
+def restart_count(connection: Connection, subject_ids: Collection[str]) -> None:
+    """Count the time towards automatic erasure from now."""
+    statement = update(standings).where(standings.c.subject_id.in_(subject_ids))
+    connection.execute(statement.values(unseen_since=clock.stamp(connection)))
+
+
+def unseen(connection: Connection, since: datetime, limit: int) -> Sequence[str]:
+    statement = select(standings.c.subject_id).where(standings.c.unseen_since < since)
+    return connection.scalars(statement.order_by(standings.c.unseen_since).limit(limit)).all()
+
+
+def _standing(groups: str | None, suspended: bool, valid_until: datetime | None) -> Standing:
+    return Standing(tuple(sorted(groups.split(SEPARATOR))) if groups else (), suspended, valid_until)
