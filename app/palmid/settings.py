@@ -1,9 +1,11 @@
 """Everything a site can configure. Each field is the environment variable PALMID_<NAME>."""
 
 import os
+import re
 from datetime import timedelta
 from pathlib import Path
 from typing import Literal
+from urllib.parse import quote
 
 from platformdirs import user_data_path
 from pydantic import Field, SecretStr, field_validator
@@ -16,6 +18,10 @@ def _cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
+def sqlite_url(file: str | os.PathLike[str]) -> str:
+    return "sqlite:///" + re.sub("[%?]", lambda sign: quote(sign[0]), os.fspath(file))
+
+
 class Settings(BaseSettings):
     """docs/settings.md explains each field."""
 
@@ -25,7 +31,7 @@ class Settings(BaseSettings):
 
     data_dir: Path = Field(default_factory=lambda: user_data_path("palmid", appauthor=False))
     database_url: str = Field(
-        default_factory=lambda fields: f"sqlite:///{fields['data_dir'] / 'palmid.db'}", repr=False
+        default_factory=lambda fields: sqlite_url(fields["data_dir"] / "palmid.db"), repr=False
     )
     admin_key: SecretStr | None = None
     shortlist: Literal["memory", "pgvector"] = "memory"

@@ -105,7 +105,7 @@ def test_a_full_disk_refuses_writes_whole_and_still_opens_doors(site):
     site.enrol("alice", 1)
     pages = 1  # SQLite takes this to mean "no more than now", and then reports a full disk.
 
-    @event.listens_for(site.service.database._engine, "checkout")
+    @event.listens_for(site.service.database._backend.engine, "checkout")
     def limit_size(connection, *_):
         connection.execute(f"PRAGMA max_page_count = {pages}")
 
@@ -132,7 +132,7 @@ def test_no_request_reads_a_whole_table(site):
     site.enrol("alice", 1)
     statements = []
 
-    @event.listens_for(site.service.database._engine, "before_cursor_execute")
+    @event.listens_for(site.service.database._backend.engine, "before_cursor_execute")
     def note(_connection, _cursor, statement, parameters, _context, many):
         if not many and statement.startswith(("SELECT", "UPDATE", "DELETE")):
             statements.append((statement, parameters))

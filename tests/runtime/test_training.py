@@ -96,7 +96,7 @@ def test_a_damaged_model_and_old_templates_are_rebuilt_from_the_rois(start):
     assert site.sql("SELECT template FROM samples ORDER BY id") == templates
     assert set(site.sql("SELECT template_version FROM samples")) == {(TEMPLATE_VERSION,)}
 
-    site.sql("UPDATE samples SET template_version = 0, template = digest")  # As an older replica would write.
+    site.sql("UPDATE samples SET template_version = 0, template = digest")  # A trainer rebuilds them too.
     assert eventually(site.work)["status"] == "succeeded"
     assert site.get("/model")["version"] == 2
 

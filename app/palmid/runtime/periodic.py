@@ -34,7 +34,7 @@ class Periodic(threading.Thread):
                     failing.discard(step)
             self.stopping.wait(INTERVAL_SECONDS)
 
-    def stop(self) -> None:
+    def stop(self, *, wait: bool = True) -> None:
         self.stopping.set()
-        if self.is_alive():
+        if wait and self.is_alive():
             self.join()

@@ -103,4 +103,4 @@ def _changes(snapshot: Snapshot, connection: Connection) -> Iterator[Recognizer]
     if len(recognizer.gallery) and (removed := samples.removed_since(connection, snapshot.revision)):
         yield (recognizer := recognizer.changed(removed=removed))
     for rows in samples.added_since(connection, snapshot.revision):
-        yield (recognizer := recognizer.changed(added=to_samples(connection, rows)))
+        yield (recognizer := recognizer.changed(added=to_samples(rows)))

@@ -8,10 +8,10 @@ from threadpoolctl import threadpool_limits
 
 from palmid import capture
 from palmid.recognition import recognizer
+from palmid.runtime import stored_gallery, templates
 from palmid.runtime.audit_writer import AuditWriter
 from palmid.runtime.periodic import Periodic
 from palmid.runtime.replica import Replica
-from palmid.runtime.templates import upgrade_batch
 from palmid.runtime.throttle import FailureRuns, RateLimit
 from palmid.runtime.trainer import Trainer
 from palmid.settings import Settings
@@ -40,7 +40,7 @@ class Service:
         self._upkeep.start()
 
     def stop(self) -> None:
-        self._upkeep.stop()
+        self._upkeep.stop(wait=self.ready)  # Compiling and rebuilding take long, and may be cut short.
         self._trainer.stop()
         try:
             self.audit.flush()
@@ -52,9 +52,17 @@ class Service:
         """Catch up between requests, so that few have to, and so that erased palms leave memory."""
         if not self.ready:
             self._load()
+        self._mend()
         if version := self.replica.current().unusable_model:
             with self.database.write(erasing=True) as connection:
                 models.discard(connection, version)
+
+    def _mend(self) -> None:
+        """Remake what is derived from the ROIs, after an upgrade, a restore or an operator's slip."""
+        templates.rebuild(self.database)
+        if self.settings.shortlist == "pgvector" and not stored_gallery.is_intact(self.database):
+            self.ready = False
+            stored_gallery.repair(self.database)
 
     def _load(self) -> None:
         capture.warm_up()
@@ -62,14 +70,11 @@ class Service:
         # Requests run side by side, so a library's own threads would only get in their way.
         threadpool_limits(1)
         cv2.setNumThreads(1)
-        while rebuilt := upgrade_batch(self.database):
-            log.info("Rebuilt %d templates from their ROIs.", rebuilt)
-            if self._upkeep.stopping.is_set():
-                return
+        self._mend()
         samples = len(self.replica.current().recognizer.gallery)
         gc.collect()
         gc.freeze()  # Spares every later collection a walk through the libraries and the gallery.
-        if self.settings.train:
+        if self.settings.train and not (self._trainer.is_alive() or self._upkeep.stopping.is_set()):
             self._trainer.start()
         self.ready = True
         log.info("Ready, with %d samples.", samples)

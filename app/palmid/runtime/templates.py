@@ -1,5 +1,6 @@
-"""Stored templates as the engine's samples. One of another version is rebuilt from its ROI, never used."""
+"""Stored templates as the engine's samples. Those of an earlier release are rebuilt from their ROIs."""
 
+import logging
 from collections.abc import Iterable
 
 from palmid.arrays import Grey
@@ -7,40 +8,41 @@ from palmid.capture import decode_roi
 from palmid.matching.template import TEMPLATE_VERSION, make_template
 from palmid.recognition.gallery import Sample
 from palmid.storage import samples
-from palmid.storage.database import Connection, Database
+from palmid.storage.database import Database, StorageError
 from palmid.storage.records import TemplateRow
 
-UPGRADE_BATCH = 500
+log = logging.getLogger(__name__)
+
+REBUILD_BATCH = 500
 
 
-def to_samples(connection: Connection, rows: Iterable[TemplateRow]) -> list[Sample]:
-    """During a rolling upgrade, replicas of another release still write their own templates."""
-    return [
-        Sample(row.sample_id, row.palm_id, row.subject_id, row.hand, _current(connection, row))
-        for row in rows
-    ]
+def to_samples(rows: Iterable[TemplateRow]) -> list[Sample]:
+    found = []
+    for row in rows:
+        if row.version != TEMPLATE_VERSION:  # An old backup was restored, and `rebuild` is about to notice.
+            raise StorageError("templates of another release have yet to be rebuilt")
+        found.append(Sample(row.sample_id, row.palm_id, row.subject_id, row.hand, row.template))
+    return found
 
 
-def upgrade_batch(database: Database) -> int:
-    """Rebuild some of the stored templates that have another version, and say how many."""
-    with database.read() as connection:
-        pngs = samples.pngs(
-            connection, samples.of_other_versions(connection, TEMPLATE_VERSION, UPGRADE_BATCH)
-        )
-    if rebuilt := {sample_id: make_template(decode_roi(png)) for sample_id, png in pngs.items()}:
+def rebuild(database: Database) -> None:
+    """Give every stored template this release's version. If it is cut short, what was done is kept."""
+    while True:
+        with database.connect() as connection:
+            outdated = samples.of_other_versions(connection, TEMPLATE_VERSION, REBUILD_BATCH)
+            pngs = samples.pngs(connection, outdated) if outdated else {}
+        if not pngs:
+            return
+        rebuilt = {sample_id: make_template(decode_roi(png)) for sample_id, png in pngs.items()}
         with database.write(erasing=True) as connection:
-            for sample_id, template in rebuilt.items():
-                samples.set_template(connection, sample_id, TEMPLATE_VERSION, template)
-    return len(rebuilt)
+            # After a restore meanwhile, the same id may be another palm's.
+            for sample_id, png in samples.pngs(connection, outdated).items():
+                if png == pngs.get(sample_id):
+                    samples.set_template(connection, sample_id, TEMPLATE_VERSION, rebuilt[sample_id])
+        log.info("Rebuilt %d templates from their ROIs.", len(rebuilt))
 
 
 def stored_roi(database: Database, sample_id: int) -> Grey | None:
     with database.connect() as connection:
         png = samples.pngs(connection, [sample_id]).get(sample_id)
     return decode_roi(png) if png else None
-
-
-def _current(connection: Connection, row: TemplateRow) -> bytes:
-    if row.version == TEMPLATE_VERSION:
-        return row.template
-    return make_template(decode_roi(samples.pngs(connection, [row.sample_id])[row.sample_id]))

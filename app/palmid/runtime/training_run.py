@@ -39,14 +39,15 @@ def fit(database: Database, job: Job) -> tuple[int, bytes | None]:
     """Return the gallery's revision and the model trained on it. An empty gallery gives none."""
     # Imported here, so that the process is already niced and tied to its parent while they load.
     from palmid.recognition.model import TRAINING_SAMPLES, train
-    from palmid.runtime.templates import stored_roi, to_samples
+    from palmid.runtime.templates import rebuild, stored_roi, to_samples
     from palmid.subspace.recipe import Recipe
 
     recipe = Recipe.model_validate(job.recipe)
+    rebuild(database)
     with database.read() as connection:
         revision = state.read(connection).gallery_revision
         palm_ids = _choose_palms(connection, TRAINING_SAMPLES, recipe.seed)
-        chosen = to_samples(connection, samples.of_palms(connection, palm_ids))
+        chosen = to_samples(samples.of_palms(connection, palm_ids))
     if not chosen:
         return revision, None
     return revision, train(chosen, recipe, partial(stored_roi, database), _Progress(database, job)).to_bytes()
@@ -84,8 +85,8 @@ class _Progress:
                 jobs.change(connection, self._job, progress=float(done))
 
 
-def _exit_with_parent() -> None:
-    os.read(sys.stdin.fileno(), 1)
+def _exit_with_parent(pipe: int) -> None:
+    os.read(pipe, 1)
     os._exit(1)
 
 
@@ -94,7 +95,10 @@ def main() -> None:
     if sys.platform != "win32":
         os.nice(NICENESS)
     order = json.loads(sys.stdin.readline())
-    threading.Thread(target=_exit_with_parent, daemon=True).start()
+    # On Windows, a library that inspects the standard input as it loads waits for a read that is under way.
+    pipe = os.dup(0)
+    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
+    threading.Thread(target=_exit_with_parent, args=[pipe], daemon=True).start()
     try:
         run(Database(order["database_url"]), Job.model_validate(order["job"]))
     except StorageError:

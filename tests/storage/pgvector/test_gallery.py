@@ -13,10 +13,9 @@ from palmid.recognition.gallery import FULL_SCAN, MemoryGallery
 from palmid.runtime import stored_gallery
 from palmid.runtime.setup import open_database
 from palmid.runtime.stored_gallery import StoredGallery
-from palmid.runtime.templates import to_samples, upgrade_batch
+from palmid.runtime.templates import to_samples
 from palmid.settings import Settings
 from palmid.storage import samples, search_keys, subjects
-from palmid.storage.database import StorageError
 from palmid.storage.records import NewSample
 from palmid.synthetic.palm import generate_palm
 from tests.recognition.support import probe, sample
@@ -51,7 +50,7 @@ def remove(database, subject_id):
 def in_memory(database):
     with database.read() as connection:
         rows = [row for batch in samples.added_since(connection, 0) for row in batch]
-        return MemoryGallery().changed(to_samples(connection, rows))
+        return MemoryGallery().changed(to_samples(rows))
 
 
 def owners(found):
@@ -88,44 +87,14 @@ def test_a_large_gallery_is_scanned_in_pages_or_asked_through_its_index(database
         assert set(gallery.nearest(queries, 8)) == set(expected.nearest(queries, 8))
 
     monkeypatch.delattr(search_keys, "scan")
-    for palm in range(10):  # Often enough for the driver to prepare the statement.
+    for palm in range(10):
         queries = probe(palm, shot=0).queries(128)
         assert owners(gallery.nearest(queries, 1, exhaustive=False)) == [str(palm)]
         remove(database, str(palm))
         assert str(palm) not in owners(gallery.nearest(queries, 64, exhaustive=False))
     database.close()  # A connection reports its statistics when it ends.
     with database.connect() as connection:
-        uses = "SELECT idx_scan FROM pg_stat_user_indexes WHERE starts_with(indexrelname, 'ix_search_keys_v')"
+        uses = "SELECT idx_scan FROM pg_stat_user_indexes WHERE starts_with(indexrelname, 'ix_search_keys_')"
         eventually(
             lambda: connection.exec_driver_sql(uses).scalar_one() == 20 * stored_gallery.INDEXED_POSES, 30
         )
-
-
-def test_keys_of_two_template_versions_are_never_mixed(database, monkeypatch):
-    add(database, "current", [shot(1)])
-    # In another release's format, palm 2 happens to have the bytes that palm 3 has in this one.
-    add(
-        database,
-        "other",
-        [shot(2)._replace(template_version=TEMPLATE_VERSION + 1, template=shot(3).template)],
-    )
-    key, gallery = shot(3).template[: search_keys.KEY_BYTES], StoredGallery(database).changed()
-
-    def indexed():
-        (scanned,) = search_keys.scan(database, TEMPLATE_VERSION)
-        (near,) = search_keys.near(database, TEMPLATE_VERSION, [key], 10)
-        return [{bytes(key) for key in np.frombuffer(found.keys, "V128")} for found in (scanned, near)]
-
-    def keys_of(*palms):
-        return {np.frombuffer(shot(palm).template, LAYOUT)["key"].tobytes() for palm in palms}
-
-    assert indexed() == 2 * [keys_of(1)]
-    (found,) = gallery.nearest(probe(2).queries(128), 1)
-    assert (found.subject_id, found.template) == ("other", shot(2).template)
-
-    monkeypatch.setattr(stored_gallery, "MAX_FOREIGN", 0)
-    with pytest.raises(StorageError, match="Another release"):
-        gallery.nearest(probe(2).queries(128), 1)
-    assert upgrade_batch(database) == 1
-    assert indexed() == 2 * [keys_of(1, 2)]
-    assert gallery.nearest(probe(2).queries(128), 1) == [found]

@@ -7,21 +7,19 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 from sqlalchemy import make_url
 
-from palmid.matching.template import TEMPLATE_VERSION
 from palmid.runtime import stored_gallery
 from palmid.storage import search_keys
-from palmid.storage.database import SetupError, StorageError
+from palmid.storage.database import SetupError
 from tests.faults.support import repeating
 from tests.live import PALMID, environment, palm_png
 from tests.replicas import fault, shots, sqlite_only
 
 on_postgres = pytest.mark.parametrize("database_url", ["postgres"], indirect=True)
-INDEXES = "SELECT indisvalid FROM pg_index WHERE starts_with(indexrelid::regclass::text, 'ix_search_keys_v')"
+INDEXES = "SELECT indisvalid FROM pg_index WHERE starts_with(indexrelid::regclass::text, 'ix_search_keys_')"
 
 
 @on_postgres
 def test_an_existing_gallery_is_indexed_and_replicas_in_memory_keep_it_so(start, monkeypatch):
-    monkeypatch.setattr(search_keys, "BACKFILL_BATCH", 3)
     monkeypatch.setattr(stored_gallery, "FULL_SCAN", 0)
     plain = start()
     for identity in range(4):
@@ -51,27 +49,70 @@ def test_a_palm_that_the_index_misses_is_still_found_and_still_a_duplicate(start
 
 
 @on_postgres
-def test_a_build_that_was_cut_short_is_finished(start, monkeypatch):
-    plain = start()
+def test_others_write_during_a_build_and_one_that_is_cut_short_leaves_nothing(start, monkeypatch):
+    plain, build = start(), search_keys._build
     plain.enrol("alice", 1)
-
-    def cut_short(database):
-        with (
-            database.connect() as connection,
-            pytest.raises(Exception, match="could not create unique index"),
-        ):
-            invalid = (
-                f"CREATE UNIQUE INDEX CONCURRENTLY ix_search_keys_v{TEMPLATE_VERSION} ON samples (palm_id)"
-            )
-            connection.exec_driver_sql(invalid)
-        raise StorageError("the connection dropped")
-
-    with monkeypatch.context() as broken, pytest.raises(StorageError):
-        broken.setattr(search_keys, "_backfill", cut_short)
+    with monkeypatch.context() as broken, pytest.raises(ZeroDivisionError):
+        broken.setattr(search_keys, "_build", lambda *arguments: build(*arguments) or 1 / 0)
         start(shortlist="pgvector")
-    assert plain.sql(INDEXES) == [(False,)]
-    assert start(shortlist="pgvector").who(1) == "alice"
-    assert plain.sql(INDEXES) == [(True,)]
+    assert plain.sql("SELECT to_regclass('search_keys')") == [(None,)]
+
+    def build_among_writes(*arguments):
+        build(*arguments)
+        plain.enrol("bob", 2)
+        plain.client.delete("/subjects/alice").raise_for_status()
+
+    monkeypatch.setattr(search_keys, "_build", build_among_writes)
+    assert start(shortlist="pgvector").who(2) == "bob"
+    assert plain.sql("SELECT sample_id FROM search_keys ORDER BY 1") == [(3,), (4,)]
+
+
+@on_postgres
+def test_what_is_dropped_is_restored_and_no_search_misses_a_palm_meanwhile(start):
+    site = start(shortlist="pgvector")
+    site.service._upkeep.stop()
+    for identity, slip in enumerate(
+        [
+            "DROP TRIGGER copy_search_key ON samples",
+            "ALTER TABLE samples DISABLE TRIGGER copy_search_key",
+            "ALTER TABLE search_keys DROP CONSTRAINT fk_search_keys_sample_id",
+            "DROP FUNCTION copy_search_key CASCADE; DROP TABLE search_keys",
+        ]
+    ):
+        site.sql(slip)
+        site.offer(str(identity), shots(identity, 0), force=True)
+        if identity < 3:  # Without the table, the enrolment itself may be refused.
+            assert site.send("/identify", palm_png(identity, 5)).status_code == 503
+            assert site.client.get("/health/ready").status_code == 503
+        for _ in range(2):
+            site.service._follow()
+        site.offer(str(identity), shots(identity, 0)).raise_for_status()
+        assert [site.who(palm) for palm in range(identity + 1)] == [*map(str, range(identity + 1))]
+        assert site.sql(INDEXES) == [(True,)]
+
+
+@on_postgres
+def test_the_extension_may_be_in_another_schema(start, monkeypatch):
+    monkeypatch.setattr(stored_gallery, "FULL_SCAN", 0)
+    start().sql('CREATE SCHEMA "Add Ons"; CREATE EXTENSION vector SCHEMA "Add Ons"')
+    site = start(shortlist="pgvector")
+    site.enrol("alice", 1)
+    monkeypatch.delattr(search_keys, "scan")
+    assert site.who(1) == "alice"
+
+
+@on_postgres
+def test_the_keys_of_an_earlier_release_are_replaced(start):
+    old = start()
+    old.enrol("alice", 1)
+    old.service._upkeep.stop()
+    old.sql("""
+        UPDATE samples SET template_version = 0, template = digest;
+        CREATE TABLE search_keys AS SELECT id AS sample_id, template_version, template AS key FROM samples;
+        CREATE INDEX ix_search_keys_v0 ON search_keys (key)
+    """)
+    site = start(shortlist="pgvector")
+    assert (site.who(1), site.sql(INDEXES)) == ("alice", [(True,)])
 
 
 @on_postgres

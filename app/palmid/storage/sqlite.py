@@ -1,0 +1,165 @@
+"""A SQLite file, which may be deleted or replaced while it is open."""
+
+import logging
+import os
+import sqlite3
+import sys
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+from sqlalchemy import Connection, create_engine, event
+from sqlalchemy.pool import ConnectionPoolEntry, QueuePool
+
+from palmid.storage.backend import ENGINE_OPTIONS, LOCK_SECONDS, SetupError, StorageError
+
+log = logging.getLogger(__name__)
+
+OLDEST = (3, 35)  # For RETURNING.
+# Pages are small because each `tables.spacer` fills one.
+PRAGMAS = """
+    PRAGMA page_size = 1024;
+    PRAGMA journal_mode = WAL;
+    PRAGMA wal_autocheckpoint = 4000;
+    PRAGMA synchronous = FULL;
+    PRAGMA foreign_keys = ON;
+    PRAGMA secure_delete = ON;
+    PRAGMA temp_store = MEMORY;
+"""
+
+
+class Sqlite:
+    begin_read = "BEGIN"
+    begin_write = "BEGIN IMMEDIATE"
+
+    def __init__(self, file: Path) -> None:
+        if sqlite3.sqlite_version_info < OLDEST:
+            raise SetupError(
+                f"palmid needs SQLite 3.35 or later, and this Python has {sqlite3.sqlite_version}. "
+                "Use a newer Python build, or PostgreSQL."
+            )
+        try:
+            file.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+            file.touch(mode=0o600)  # SQLite gives its log the same permissions.
+        except OSError as error:
+            raise SetupError(f"Cannot write the database {file}: {error.strerror}.") from error
+        self.file = file
+        self._path = str(file.resolve())  # SQLite keeps its log beside the target of a link.
+        self._opened: _OpenFile | None = None
+        self._opening = threading.Lock()
+        self.engine = create_engine("sqlite://", creator=self._open, poolclass=QueuePool, **ENGINE_OPTIONS)
+        event.listen(self.engine, "connect", _note_page_size)
+
+    @contextmanager
+    def connect(self, seconds: float | None) -> Iterator[Connection]:
+        """A connection to the file that has the database's name now. Only its lock is ever waited for."""
+        opened = self._follow()
+        with self.engine.connect() as connection:
+            connection.info["sqlite_file"] = opened
+            yield connection
+
+    def confirm(self, connection: Connection) -> None:
+        if not connection.info["sqlite_file"].is_in_place():
+            raise StorageError(f"{self.file} was replaced during a write")
+
+    def scrub(self) -> bool:
+        try:
+            with self._opening:
+                return self._opened is not None and self._opened.empty_log()
+        except sqlite3.OperationalError:
+            return False
+
+    def close(self) -> None:
+        with self._opening:
+            self.engine.dispose()
+            if self._opened:
+                self._opened.close()
+            self._opened = None
+
+    def _follow(self) -> "_OpenFile":
+        if (opened := self._opened) and opened.is_in_place():
+            return opened
+        with self._opening:
+            if self._opened and self._opened.is_in_place():
+                return self._opened
+            try:
+                if self._opened:
+                    if not os.stat(self._path).st_size:  # noqa: PTH116
+                        raise StorageError(f"{self.file} is empty")  # Perhaps a copy is about to fill it.
+                    self._opened.withdraw_log()
+                replacement = _OpenFile(self._path, self._open())
+            except (OSError, sqlite3.Error) as error:
+                raise StorageError.of(error) from error
+            self.engine.dispose()
+            if self._opened:
+                log.warning("The database file was replaced. The new one is used from now on.")
+                self._opened.close()
+            self._opened = replacement
+            return replacement
+
+    def _open(self) -> sqlite3.Connection:
+        uri = f"{Path(self._path).as_uri()}?mode=rw"  # A file that has gone must not come back empty.
+        connection = sqlite3.connect(uri, LOCK_SECONDS, uri=True, check_same_thread=False)
+        try:
+            connection.executescript(PRAGMAS)
+        except sqlite3.OperationalError:
+            # Of processes that switch a new file to WAL together, SQLite refuses all but one without waiting.
+            connection.executescript(f"BEGIN IMMEDIATE; COMMIT; {PRAGMAS}")
+        return connection
+
+
+class _OpenFile:
+    """One file with its log. Holding them open keeps their inode numbers from being used again."""
+
+    def __init__(self, path: str, connection: sqlite3.Connection) -> None:
+        self._path, self._connection = path, connection
+        connection.execute("PRAGMA schema_version").fetchall()  # A read opens the log.
+        # Writers wait for as long as `empty_log` does: long enough for a request's read, not for an export.
+        connection.execute("PRAGMA busy_timeout = 100").fetchall()
+        self._identity = _identity(path)
+        self._log = {name: _identity(name) for name in (f"{path}-wal", f"{path}-shm")}
+
+    def is_in_place(self) -> bool:
+        return _identity(self._path) == self._identity
+
+    def empty_log(self) -> bool:
+        busy, *_ = self._connection.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()
+        return not busy
+
+    def withdraw_log(self) -> None:
+        """SQLite finds a log by its name, and would apply the old file's to the new one."""
+        with suppress(sqlite3.Error):
+            self.empty_log()  # Into the old file, which may have been kept under another name.
+        with _alone_in(Path(self._path).parent):  # Another replica may be making the new file's log.
+            for name, identity in self._log.items():
+                if identity and _identity(name) == identity:
+                    Path(name).unlink()
+
+    def close(self) -> None:
+        self._connection.close()
+
+
+def _identity(path: str) -> tuple[int, int] | None:
+    try:
+        status = os.stat(path)  # noqa: PTH116
+    except OSError:
+        return None
+    return status.st_dev, status.st_ino
+
+
+@contextmanager
+def _alone_in(folder: Path) -> Iterator[None]:
+    assert sys.platform != "win32"  # There an open file cannot be replaced.
+    import fcntl
+
+    descriptor = os.open(folder, os.O_RDONLY)
+    try:
+        fcntl.flock(descriptor, fcntl.LOCK_EX)
+        yield
+    finally:
+        os.close(descriptor)
+
+
+def _note_page_size(connection: sqlite3.Connection, entry: ConnectionPoolEntry) -> None:
+    (entry.info["sqlite_page_bytes"],) = connection.execute("PRAGMA page_size").fetchone()
