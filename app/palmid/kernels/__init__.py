@@ -6,6 +6,8 @@ from typing import Any, TypeVar, cast
 
 import numba
 
+from palmid.kernels.cache import KernelCache
+
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 
@@ -15,5 +17,5 @@ def kernel(function: Function) -> Function:
         function
     )
     with suppress(RuntimeError):  # Nowhere to write the cache: compile at each start.
-        compiled.enable_caching()
+        compiled._cache = KernelCache(function)
     return cast(Function, compiled)
