@@ -29,6 +29,7 @@ class Snapshot:
     recognizer: Recognizer
     callers: Mapping[bytes, Caller]  # By the digest of their key.
     revision: int = -1
+    stamp: int | None = None  # None while it is between two revisions.
     subjects: int = 0
     model_version: int | None = None
     model_created_at: datetime | None = None
@@ -48,13 +49,14 @@ class Replica:
         self._configured: dict[bytes, Caller] = {}
         if settings.admin_key:
             self._configured[digest(settings.admin_key.get_secret_value())] = Caller(ADMIN_NAME, ("admin",))
+        self._followed: State | None = None  # Nothing in the snapshot is newer than this.
         self.last_seen = self._blank()  # Perhaps out of date: decide nothing by it.
 
     def current(self) -> Snapshot:
         """A snapshot with every write that any replica has acknowledged. Usually one tiny query."""
         with self._database.connect() as connection:
-            revision = state.revision(connection)
-        if (snapshot := self.last_seen).revision == revision:
+            stamp = state.stamp(connection)
+        if (snapshot := self.last_seen).stamp == stamp:
             return snapshot
         with self._lock, self._database.read() as connection:
             self._catch_up(connection)
@@ -66,8 +68,13 @@ class Replica:
 
     def _catch_up(self, connection: Connection) -> None:
         target = state.read(connection)
-        # A revision that has gone back means that the database was restored from a backup.
-        snapshot = self.last_seen if self.last_seen.revision <= target.revision else self._blank()
+        if target.stamp == self.last_seen.stamp:
+            return
+        if self._followed and not state.descends_from(connection, self._followed):
+            log.warning("The database's history has changed, as after a failover or a restore. Reloading.")
+            self.last_seen = self._blank()
+        self._followed = target
+        self.last_seen = snapshot = replace(self.last_seen, stamp=None)
         if target.keys_revision > snapshot.revision:
             stored = api_keys.by_digest(connection).items()
             callers = {digest: Caller(key.name, tuple(key.scopes)) for digest, key in stored}
@@ -81,7 +88,9 @@ class Replica:
             for recognizer in changes:
                 # Views share a store, so if the connection drops now, the next try must start from this one.
                 self.last_seen = snapshot = replace(snapshot, recognizer=recognizer)
-        self.last_seen = replace(snapshot, revision=target.revision, subjects=target.subjects)
+        self.last_seen = replace(
+            snapshot, revision=target.revision, stamp=target.stamp, subjects=target.subjects
+        )
 
 
 def _with_model(snapshot: Snapshot, connection: Connection, target: State) -> Snapshot:

@@ -32,6 +32,7 @@ class State:
     """The one row that tells a replica whether it is up to date."""
 
     revision: int  # Rises with each change to the gallery, the keys or the model.
+    stamp: int  # Random, for each revision: after a failover or a restore, the numbers come round again.
     gallery_revision: int
     keys_revision: int
     model_version: int | None

@@ -23,4 +23,5 @@ def update(connection: Connection, earlier: SampleCount) -> SampleCount:
     removed = connection.execute(
         select(func.count(tombstones.c.sample_id.distinct())).where(gone)
     ).scalar_one()
-    return SampleCount(earlier.size + added - removed, last_id or earlier.last_id, state.revision(connection))
+    revision = state.read(connection).revision
+    return SampleCount(earlier.size + added - removed, last_id or earlier.last_id, revision)

@@ -1,16 +1,29 @@
 """The revision row. Writers take turns, so revisions commit in order and a replica can miss none."""
 
+import secrets
 from typing import Any
 
-from sqlalchemy import Connection, func, literal, select, update
+from sqlalchemy import Connection, delete, func, insert, literal, select, update
 
+from palmid.storage.database import StorageError
 from palmid.storage.records import State
-from palmid.storage.tables import Moment, now, state
+from palmid.storage.tables import Moment, history, now, state
+
+REMEMBERED = 50_000  # Revisions. A replica that is further behind loads everything again.
 
 
-def revision(connection: Connection) -> int:
+def stamp(connection: Connection) -> int:
     # Every request asks this, so it skips the SQL compiler.
-    return int(connection.exec_driver_sql("SELECT revision FROM state").scalar_one())
+    found: int | None = connection.exec_driver_sql("SELECT stamp FROM state").scalar()
+    if found is None:
+        raise StorageError("the database is empty: is it being restored?")
+    return found
+
+
+def descends_from(connection: Connection, earlier: State) -> bool:
+    """Whether the database still has every write that it had then."""
+    statement = select(history.c.stamp).where(history.c.revision == earlier.revision)
+    return connection.scalar(statement) == earlier.stamp
 
 
 def read(connection: Connection) -> State:
@@ -19,8 +32,19 @@ def read(connection: Connection) -> State:
 
 def advance(connection: Connection, **values: Any) -> int:
     """Raise the revision, setting other columns with it, and return it."""
-    statement = update(state).values(revision=state.c.revision + 1, **values).returning(state.c.revision)
-    return int(connection.execute(statement).scalar_one())
+    new_stamp = secrets.randbits(63)
+    statement = update(state).values(revision=state.c.revision + 1, stamp=new_stamp, **values)
+    revision = int(connection.execute(statement.returning(state.c.revision)).scalar_one())
+    connection.execute(insert(history), {"revision": revision, "stamp": new_stamp})
+    if revision % 1000 == 0:
+        connection.execute(delete(history).where(history.c.revision < revision - REMEMBERED))
+    return revision
+
+
+def start_anew(connection: Connection) -> None:
+    """Make every replica load everything again, after a change that no revision describes."""
+    connection.execute(delete(history))
+    advance(connection)
 
 
 def gallery_changed(connection: Connection, *, subjects: int = 0) -> int:

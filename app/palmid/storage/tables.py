@@ -69,6 +69,7 @@ state = Table(
     "state",
     schema,
     Column("revision", BigInteger, nullable=False),
+    Column("stamp", BigInteger, nullable=False, server_default="0"),
     Column("gallery_revision", BigInteger, nullable=False),
     Column("keys_revision", BigInteger, nullable=False),
     Column("model_version", BigInteger),
@@ -76,6 +77,14 @@ state = Table(
     Column("recipe", JSON, nullable=False),
     Column("changed_at", Moment),
     Column("stale_since", Moment),
+)
+
+# The stamps of recent revisions.
+history = Table(
+    "history",
+    schema,
+    Column("revision", BigInteger, primary_key=True, autoincrement=False),
+    Column("stamp", BigInteger, nullable=False),
 )
 
 subjects = Table(

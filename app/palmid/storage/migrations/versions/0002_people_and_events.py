@@ -1,5 +1,6 @@
-"""Groups, suspension, end dates, renames, key expiry, the webhook's place and the steady clock."""
+"""Groups, suspension, end dates, renames, key expiry, the webhook's place, the steady clock and stamps."""
 
+import secrets
 from datetime import UTC, datetime, timedelta
 
 import sqlalchemy as sa
@@ -17,6 +18,7 @@ def upgrade() -> None:
     steady = _steady_time(now)
     clock = op.create_table("clock", sa.Column("steady", MOMENT, nullable=False))
     op.bulk_insert(clock, [{"steady": steady}])
+    _stamps()
     _people(max(now, steady))
     _keys()
     _history()
@@ -35,6 +37,17 @@ def _steady_time(now: datetime) -> datetime:
     last: datetime = op.get_bind().scalar(newest.limit(1)) or now
     last = last.replace(tzinfo=last.tzinfo or UTC).astimezone(UTC)
     return now if last <= now <= last + PLAUSIBLE_PAUSE else last
+
+
+def _stamps() -> None:
+    op.add_column("state", sa.Column("stamp", sa.BigInteger, nullable=False, server_default="0"))
+    op.create_table(
+        "history",
+        sa.Column("revision", sa.BigInteger, primary_key=True, autoincrement=False),
+        sa.Column("stamp", sa.BigInteger, nullable=False),
+    )
+    op.execute(f"UPDATE state SET stamp = {secrets.randbits(63)}")
+    op.execute("INSERT INTO history SELECT revision, stamp FROM state")
 
 
 def _people(counted_from: datetime) -> None:

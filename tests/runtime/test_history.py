@@ -1,0 +1,110 @@
+"""The database under a running replica becomes one with another past."""
+
+import shutil
+import sqlite3
+from contextlib import closing
+from pathlib import Path
+
+import pytest
+
+from palmid.storage import samples, state
+from palmid.storage.database import StorageError
+from tests.live import palm_png
+from tests.replicas import fault, shots, sqlite_only
+
+pytestmark = sqlite_only
+
+
+def copy_database(source, target):
+    with closing(sqlite3.connect(source)) as one, closing(sqlite3.connect(target)) as other:
+        one.backup(other)
+
+
+def restore_in_place(backup, file):
+    copy_database(backup, file)
+
+
+def move_over(backup, file):
+    backup.replace(file)
+
+
+def delete_and_copy(backup, file):
+    for part in file.parent.glob(f"{file.name}*"):
+        part.unlink()
+    shutil.copy(backup, file)
+
+
+@pytest.mark.parametrize("restore", [restore_in_place, move_over, delete_and_copy])
+def test_replicas_follow_a_restore_although_revisions_repeat(start, tmp_path, restore):
+    one, other = start(), start()
+    for replica in (one, other):
+        replica.service._upkeep.stop()  # So that the other sees nothing until the numbers have caught up.
+    file, backup = one.service.database.file, tmp_path / "backup"
+    one.enrol("alice", 1)
+    copy_database(file, backup)
+    one.enrol("lost", 2)
+    assert other.who(2) == "lost"
+    revision = one.sql("SELECT revision FROM state")
+
+    restore(backup, file)
+    one.enrol("carol", 3)
+    assert one.sql("SELECT revision FROM state") == revision
+    for replica in (other, one):
+        assert [replica.who(identity) for identity in (1, 2, 3)] == ["alice", None, "carol"]
+    other.enrol("dave", 4)
+    assert one.who(4) == "dave"
+    with closing(sqlite3.connect(file)) as database:
+        assert database.execute("SELECT id FROM subjects").fetchall() == [("alice",), ("carol",), ("dave",)]
+        assert database.execute("PRAGMA integrity_check").fetchall() == [("ok",)]
+
+
+def test_a_file_that_is_moved_away_takes_no_write_and_loses_none(site, tmp_path):
+    file, aside = site.service.database.file, tmp_path / "aside"
+    site.enrol("alice", 1)
+    copy_database(file, tmp_path / "backup")
+    site.enrol("bob", 2)
+    file.rename(aside)
+    assert fault(site.offer("carol", shots(3, 0))) == (503, "database_unavailable")
+    assert fault(site.client.get("/health/ready")) == (503, "database_unavailable")
+    assert not file.exists()
+
+    (tmp_path / "backup").rename(file)
+    assert (site.who(1), site.who(2)) == ("alice", None)
+    with closing(sqlite3.connect(aside)) as database:
+        assert database.execute("SELECT id FROM subjects").fetchall() == [("alice",), ("bob",)]
+
+
+def test_a_write_whose_file_goes_meanwhile_is_not_acknowledged(site):
+    database = site.service.database
+    with pytest.raises(StorageError, match="replaced during a write"), database.write() as connection:
+        state.advance(connection)
+        Path(database.file).unlink()
+
+
+def test_half_a_catch_up_is_undone_when_its_writes_are_lost(start, tmp_path, monkeypatch):
+    one, other = start(), start()
+    other.service._upkeep.stop()
+    copy_database(one.service.database.file, tmp_path / "backup")
+    one.enrol("lost", 2)
+
+    def then_fail(*arguments, original=samples.added_since):
+        yield from original(*arguments)
+        raise StorageError("the connection dropped")
+
+    with monkeypatch.context() as broken:
+        broken.setattr(samples, "added_since", then_fail)
+        assert other.send("/identify", palm_png(2)).status_code == 503
+    copy_database(tmp_path / "backup", one.service.database.file)
+    assert other.who(2) is None
+
+
+def test_a_replica_that_is_behind_by_more_than_is_remembered_reloads(start, monkeypatch):
+    monkeypatch.setattr(state, "REMEMBERED", 10)
+    one, other = start(), start()
+    other.service._upkeep.stop()
+    one.enrol("alice", 1)
+    with one.service.database.write() as connection:
+        while state.advance(connection) < 1000:
+            pass
+    assert one.sql("SELECT count(*) FROM history") == [(11,)]
+    assert other.who(1) == "alice"
