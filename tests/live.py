@@ -90,13 +90,13 @@ def environment(**settings):
 
 
 @contextmanager
-def serve(folder, *, command=PALMID, **settings):
+def serve(folder, *, command=PALMID, port=None, **settings):
     """Serve from `folder`, ready for requests. Settings go by name: `database_url=...`.
 
     The gallery is `folder/gallery.db` unless told otherwise, so the same folder again is a restart.
     """
     settings = {"database_url": f"sqlite:///{folder}/gallery.db", "admin_key": secrets.token_hex()} | settings
-    port = free_port()
+    port = port or free_port()
     url, key, log = f"http://127.0.0.1:{port}", settings["admin_key"], Path(folder, f"serve-{port}.log")
     with log.open("w") as output:
         process = subprocess.Popen(
