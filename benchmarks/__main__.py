@@ -29,7 +29,7 @@ from benchmarks.measures import Measures, Rows, faiss_vote, yardstick
 from benchmarks.palms import Panel, store
 from palmid.runtime.setup import open_database
 from palmid.settings import Settings
-from palmid.storage import subjects
+from palmid.storage import directory
 from tests.live import serve
 
 NEVER = 86_400  # Seconds until retraining starts by itself, which would run beside the other measures.
@@ -54,7 +54,7 @@ def growing(url: str, panel: Panel, sizes: list[int], cache: Path) -> Iterator[i
     palms, filled = chain(panel.enrolled.items(), generated(cache, range(max(sizes)))), 0
     with closing(open_database(Settings(database_url=url))) as database:
         with database.connect() as connection:
-            if subjects.count(connection):
+            if directory.count(connection):
                 raise SystemExit("The database has subjects already. Give the benchmark an empty one.")
         for size in sorted(set(sizes)):
             store(database, islice(palms, size - filled))

@@ -2,16 +2,16 @@
 
 import os
 import re
-from datetime import timedelta
 from pathlib import Path
 from typing import Literal
 from urllib.parse import quote
 
 from platformdirs import user_data_path
-from pydantic import Field, SecretStr, field_validator
+from pydantic import Field, HttpUrl, SecretStr, ValidationInfo, field_validator
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
 MIN_KEY_LENGTH = 20
+WEBHOOK_SECRET = "(whsec_)?([A-Za-z0-9+/]{4}){8,}([A-Za-z0-9+/]{2,3}={0,2})?"
 
 
 def _cores() -> int:
@@ -52,6 +52,9 @@ class Settings(BaseSettings):
     failure_pause_seconds: float = Field(default=3, gt=0, le=600)
 
     audit_retention_days: float = Field(default=365, gt=0, le=36_500)
+    erase_unseen_days: float | None = Field(default=None, gt=0, le=36_500)
+    webhook_url: SecretStr | None = None  # Many receivers put a token in it.
+    webhook_secret: SecretStr | None = None
     log_level: Literal["debug", "info", "warning", "error"] = "info"
 
     @field_validator("admin_key")
@@ -65,6 +68,20 @@ class Settings(BaseSettings):
                 raise ValueError("must be printable ASCII with no space at either end, to fit in a header")
         return key
 
-    @property
-    def audit_retention(self) -> timedelta:
-        return timedelta(days=self.audit_retention_days)
+    @field_validator("webhook_url")
+    @classmethod
+    def _of_the_web(cls, url: SecretStr | None) -> SecretStr | None:
+        try:
+            return url and SecretStr(str(HttpUrl(url.get_secret_value())))
+        except ValueError:
+            raise ValueError("must be an http:// or https:// URL") from None
+
+    @field_validator("webhook_secret")
+    @classmethod
+    def _signs_the_webhook(cls, secret: SecretStr | None, info: ValidationInfo) -> SecretStr | None:
+        text = secret.get_secret_value().strip() if secret else ""
+        if info.data.get("webhook_url") and not re.fullmatch(WEBHOOK_SECRET, text):
+            raise ValueError(
+                "must be 24 or more bytes in base64, as from: echo whsec_$(openssl rand -base64 32)"
+            )
+        return SecretStr(text) if text else None

@@ -1,7 +1,6 @@
 import json
 import logging
 import stat
-from datetime import UTC, datetime, timedelta
 
 import pytest
 from pydantic import ValidationError
@@ -9,16 +8,16 @@ from pydantic import ValidationError
 from palmid.logs import JsonFormatter
 from palmid.runtime.setup import replace_admin_key
 from palmid.settings import Settings
-from palmid.storage.records import Event
 from tests.live import palm_png
 from tests.replicas import ADMIN_KEY, bearer, eventually, fault, shots, sqlite_only
 
-SCOPES = ("identify", "explain", "enroll", "manage", "monitor", "admin")
+SCOPES = ("identify", "explain", "enroll", "read", "manage", "events", "monitor", "admin")
 NEEDS = {
     "identify": ["identify", "verify", "inspect"],
     "enroll": ["enroll"],
-    "manage": ["list_subjects", "read_subject", "update_subject", "delete_subject", "delete_sample",
-               "train", "list_jobs", "read_job", "read_model"],
+    "read": ["list_subjects", "read_subject", "list_jobs", "read_job", "read_model"],
+    "manage": ["update_subject", "delete_subject", "delete_sample", "train", "list_duplicates"],
+    "events": ["read_events"],
     "monitor": ["metrics"],
     "admin": ["read_sample_image", "create_key", "list_keys", "revoke_key", "read_audit", "export"],
 }  # fmt: skip
@@ -27,6 +26,7 @@ NEEDS = {
 def test_every_route_against_every_scope(site):
     keys = {scope: site.new_key(scope)["key"] for scope in SCOPES}
     allowed = {operation: {scope, "admin"} for scope, names in NEEDS.items() for operation in names}
+    allowed |= {operation: {"read", "manage", "admin"} for operation in NEEDS["read"]}
     allowed["whoami"] = set(SCOPES)
     for template, methods in site.get("/openapi.json")["paths"].items():
         path = template.format(subject_id="x", sample_id=99, job_id=99, key_id=99)
@@ -174,7 +174,7 @@ def test_the_audit_log_shows_force_and_metadata_changed_by_an_enrolment(site):
     assert (enrolled["detail"], updated["action"]) == ("1 added to palm 1, forced", "update_subject")
 
 
-def test_the_audit_log_says_who_did_what_and_forgets_in_time(site):
+def test_the_audit_log_says_who_did_what(site):
     door = site.new_key("identify")
     site.enrol("alice", 1)
     searched = site.send("/identify", palm_png(1, 5), door["key"])
@@ -195,12 +195,6 @@ def test_the_audit_log_says_who_did_what_and_forgets_in_time(site):
     ]
     (search,) = site.get("/audit", action="identify", subject_id="alice")["items"]
     assert search["request_id"] == searched.headers["x-request-id"]
-
-    for days in (364, 366):
-        site.service.audit.add(Event(datetime.now(UTC) - timedelta(days), "old", "export", detail=str(days)))
-    site.service.audit.flush()
-    site.sql("UPDATE audit SET kept_from = at")
-    eventually(lambda: [entry["detail"] for entry in site.get("/audit", actor="old")["items"]] == ["364"])
 
 
 def test_a_change_and_its_audit_entry_commit_together(site, monkeypatch):

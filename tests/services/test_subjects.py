@@ -9,7 +9,7 @@ import pytest
 from palmid.archive import Archive, ArchiveError
 from palmid.capture import decode_roi
 from palmid.services import export
-from palmid.storage import subjects
+from palmid.storage import directory, subjects
 from palmid.storage.records import NewSample
 from tests.live import palm_png
 from tests.replicas import as_text, eventually, fault, shots, sqlite_only
@@ -115,7 +115,7 @@ def test_erased_bytes_leave_the_files_even_past_a_reader(site, tmp_path):
     traces = [template[-32:], png[-64:-32], b"a private remark"]
     assert all(trace in files(tmp_path) for trace in traces)
     with site.service.database.read() as reader:
-        subjects.count(reader)
+        directory.count(reader)
         site.client.delete("/subjects/alice").raise_for_status()
     eventually(lambda: not any(trace in files(tmp_path) for trace in traces))
 
@@ -148,12 +148,12 @@ def test_an_export_has_everything_as_of_one_moment(site, tmp_path, monkeypatch):
     site.client.post("/train", json={"subspaces": 9})
     site.work()
 
-    def delete_bob_midway(subject, original=export.sample_ids):
+    def delete_bob_midway(*arguments, original=export.samples.pngs):
         site.client.delete("/subjects/bob")
-        return original(subject)
+        return original(*arguments)
 
     monkeypatch.setattr(export, "PAGE", 1)
-    monkeypatch.setattr(export, "sample_ids", delete_bob_midway)
+    monkeypatch.setattr(export.samples, "pngs", delete_bob_midway)
     path = tmp_path / "export.zip"
     path.write_bytes(site.client.get("/export").content)
     assert site.who(3) is None

@@ -45,7 +45,7 @@ def build_api(service: Service) -> FastAPI:
 
     @asynccontextmanager
     async def lifespan(_: FastAPI) -> AsyncIterator[None]:
-        service.start()
+        service.start_serving()
         yield
         gate.close()
         service.stop()

@@ -27,6 +27,12 @@ MEGABYTE = 1 << 20
 MAX_PARTS = 100
 MAX_JSON_VALUES = 50_000  # Parsed, a value takes many times its bytes. Metadata of full size has fewer.
 IMAGE_FIELDS = ("image", "images")
+AS_TEXT = {
+    "subject_id": "The subject's id.",
+    "metadata": "A JSON object, as text.",
+    "groups": "Groups to join, with commas between them.",
+    "valid_until": "An RFC 3339 time, or a date in UTC.",
+}
 # Also what keeps openapi-python-client working: it fails on two body types with no optional parameter.
 REQUEST_ID = {
     "name": "X-Request-ID",
@@ -107,18 +113,24 @@ def _form_fields(body: bytes, boundary: str) -> dict[str, Any]:
     for name, data in _parts(body, boundary):
         if name == "images":
             fields.setdefault(name, []).append(data)
+        elif name == "groups" and name in fields:
+            fields[name] += f",{_decoded(name, data)}"
         elif name in fields:
             raise RefusalError("invalid_request", f"{name[:40]}: must be sent only once.")
         elif name == "image":
             fields[name] = data
         elif data:
-            try:
-                fields[name] = data.decode("utf-8-sig")
-            except UnicodeDecodeError:
-                raise RefusalError(
-                    "invalid_request", f"{name[:40]}: is no image field, and not UTF-8 text."
-                ) from None
+            fields[name] = _decoded(name, data)
     return fields
+
+
+def _decoded(name: str, data: bytes) -> str:
+    try:
+        return data.decode("utf-8-sig")
+    except UnicodeDecodeError:
+        raise RefusalError(
+            "invalid_request", f"{name[:40]}: is no image field, and not UTF-8 text."
+        ) from None
 
 
 def _parts(body: bytes, boundary: str) -> list[tuple[str, bytes]]:
@@ -151,12 +163,8 @@ def _as_part(name: str, field: dict[str, Any]) -> dict[str, Any]:
     file = {"type": "string", "format": "binary"}
     if name in IMAGE_FIELDS:
         return field | {"items": file} if "items" in field else file
-    if name == "metadata":
-        return {
-            "type": "string",
-            "description": "A JSON object, as text.",
-            "examples": ['{"team": "night shift"}'],
-        }
+    if name in AS_TEXT:  # With no example, /docs would fill in the word "string" and send it.
+        return {"type": "string", "description": AS_TEXT[name], "examples": [""]}
     if "anyOf" in field:  # A form has no null: an optional field is just left out.
         return {**field["anyOf"][0], "description": field["description"]}
     return field

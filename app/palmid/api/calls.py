@@ -129,14 +129,19 @@ def gate_of(request: Request) -> Gate:
 
 
 def _caller(snapshot: Snapshot, key_digest: bytes) -> Caller:
-    if caller := snapshot.callers.get(key_digest):
-        return caller
-    raise RefusalError("unauthorized", "This key is unknown or has been revoked.")
+    caller = snapshot.callers.get(key_digest)
+    if caller is None:
+        raise RefusalError("unauthorized", "This key is unknown or has been revoked.")
+    if caller.expired:
+        raise RefusalError("unauthorized", "This key has expired. Ask an admin for a new one.")
+    return caller
 
 
 AnyKey = Annotated[Call, Security(Needs(None))]
 MayIdentify = Annotated[Call, Security(Needs("identify"), scopes=["identify"])]
 MayEnroll = Annotated[Call, Security(Needs("enroll"), scopes=["enroll"])]
+MayRead = Annotated[Call, Security(Needs("read"), scopes=["read"])]
+MayFollow = Annotated[Call, Security(Needs("events"), scopes=["events"])]
 MayManage = Annotated[Call, Security(Needs("manage"), scopes=["manage"])]
 MayMonitor = Annotated[Call, Security(Needs("monitor"), scopes=["monitor"])]
 IsAdmin = Annotated[Call, Security(Needs("admin"), scopes=["admin"])]

@@ -38,5 +38,6 @@ class Metrics:
             ("model_version", "The serving model, or 0", lambda: replica.last_seen.model_version or 0),
             ("model_age_seconds", "Time since the serving model was trained", model_age),
             ("audit_waiting", "Audit entries not yet written", lambda: len(service.audit)),
+            ("webhook_waiting", "Events that the webhook has yet to deliver", service.undelivered),
         ):
             Gauge(f"palmid_{name}", meaning, registry=registry).set_function(measure)

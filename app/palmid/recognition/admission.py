@@ -1,7 +1,7 @@
 """Decide which palm the images of an enrolment belong to, so that no two people are merged or doubled."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 from palmid.matching.probe import Probe
 from palmid.recognition.decision import Policy, threshold
@@ -42,7 +42,8 @@ def admit(
     known = [sample.palm_id if score >= least else None for sample, score in scores] or [None] * len(probes)
     if not force:
         _require_one_palm(recognizer, probes, known)
-        _refuse_duplicates(recognizer, subject_id, probes)
+        for image, owner, _ in duplicates_of(recognizer, subject_id, probes):
+            raise DuplicatePalmError(image, owner)
     if not own:
         return None
     sample, score = max(scores, key=lambda pair: pair[1])
@@ -79,12 +80,16 @@ def _require_one_palm(recognizer: Recognizer, probes: Sequence[Probe], known: Se
             )
 
 
-def _refuse_duplicates(recognizer: Recognizer, subject_id: str, probes: Sequence[Probe]) -> None:
+def duplicates_of(
+    recognizer: Recognizer, subject_id: str, probes: Sequence[Probe]
+) -> Iterator[tuple[int, str, float]]:
+    """Yield the index of an image of one palm, another subject whom it matches, and the score."""
     gallery, calibration = recognizer.gallery, recognizer.calibration
     rate = max(recognizer.policy.fpir, Policy().fpir)  # Nor must its strict ones let duplicates in.
     least = threshold(len(gallery), rate, calibration.spread)
     # Images taken together are placed much alike, so one thorough search serves them all.
     for index, effort in [*((index, QUICK) for index in range(len(probes))), (0, THOROUGH)]:
         found = search(gallery, probes[index], effort, calibration.usable, besides=subject_id)
-        if found.best >= least:
-            raise DuplicatePalmError(index, next(iter(found.by_subject())))
+        yield from (
+            (index, other, score) for other, (_, score) in found.by_subject().items() if score >= least
+        )

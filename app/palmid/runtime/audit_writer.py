@@ -1,12 +1,12 @@
-"""Audit entries that go with no change, such as searches, written in batches; and the log's retention."""
+"""Audit entries that go with no change, such as searches, written in batches."""
 
 import logging
 import threading
 from collections import deque
-from datetime import UTC, datetime, timedelta
+from contextlib import suppress
 
 from palmid.storage import audit
-from palmid.storage.database import Database
+from palmid.storage.database import Database, StorageError
 from palmid.storage.records import Event
 
 log = logging.getLogger(__name__)
@@ -16,8 +16,8 @@ BATCH = 2000
 
 
 class AuditWriter:
-    def __init__(self, database: Database, retention: timedelta) -> None:
-        self._database, self._retention = database, retention
+    def __init__(self, database: Database) -> None:
+        self._database = database
         self._waiting: deque[Event] = deque()
         self._flushing = threading.Lock()
 
@@ -40,10 +40,12 @@ class AuditWriter:
                 for _ in batch:
                     self._waiting.popleft()
 
-    def expire(self) -> None:
-        """Delete one batch of the entries that are past the retention period."""
-        with self._database.connect() as connection:
-            expired = audit.older_than(connection, datetime.now(UTC) - self._retention, BATCH)
-        if expired:
-            with self._database.write() as connection:
-                audit.remove(connection, expired)
+    def try_flush(self) -> None:
+        """Before a read, which must work on a full disk too."""
+        with suppress(StorageError):
+            self.flush()
+
+    def flush_matches(self) -> None:
+        """Before `last_seen` is read."""
+        if any(event.outcome == "match" for event in self._waiting.copy()):
+            self.try_flush()

@@ -12,6 +12,7 @@ from palmid.recognition.gallery import MemoryGallery
 from palmid.recognition.model import Model
 from palmid.recognition.recognizer import Recognizer
 from palmid.runtime.access import ADMIN_NAME, Caller, digest
+from palmid.runtime.standings import MemoryStandings, StoredStandings
 from palmid.runtime.stored_gallery import StoredGallery
 from palmid.runtime.templates import to_samples
 from palmid.settings import Settings
@@ -28,6 +29,7 @@ class Snapshot:
 
     recognizer: Recognizer
     callers: Mapping[bytes, Caller]  # By the digest of their key.
+    standings: MemoryStandings | StoredStandings
     revision: int = -1
     stamp: int | None = None  # None while it is between two revisions.
     subjects: int = 0
@@ -64,7 +66,8 @@ class Replica:
 
     def _blank(self) -> Snapshot:
         gallery = MemoryGallery() if self._in_memory else StoredGallery(self._database)
-        return Snapshot(Recognizer(gallery, policy=self._policy), self._configured)
+        standings = MemoryStandings() if self._in_memory else StoredStandings(self._database)
+        return Snapshot(Recognizer(gallery, policy=self._policy), self._configured, standings)
 
     def _catch_up(self, connection: Connection) -> None:
         target = state.read(connection)
@@ -75,9 +78,11 @@ class Replica:
             self.last_seen = self._blank()
         self._followed = target
         self.last_seen = snapshot = replace(self.last_seen, stamp=None)
+        standings = snapshot.standings.caught_up(connection, snapshot.revision, target.subjects)
+        snapshot = replace(snapshot, standings=standings)
         if target.keys_revision > snapshot.revision:
             stored = api_keys.by_digest(connection).items()
-            callers = {digest: Caller(key.name, tuple(key.scopes)) for digest, key in stored}
+            callers = {digest: Caller.of(key) for digest, key in stored}
             snapshot = replace(snapshot, callers=callers | self._configured)
         if target.model_version != snapshot.model_version:
             # On a thread of its own, or malloc would keep this peak for each request's thread in turn.

@@ -12,8 +12,10 @@ from palmid.runtime import stored_gallery, templates
 from palmid.runtime.audit_writer import AuditWriter
 from palmid.runtime.periodic import Periodic
 from palmid.runtime.replica import Replica
+from palmid.runtime.retention import Retention
 from palmid.runtime.throttle import FailureRuns, RateLimit
 from palmid.runtime.trainer import Trainer
+from palmid.runtime.webhook import Webhook
 from palmid.settings import Settings
 from palmid.storage import models
 from palmid.storage.database import Database, StorageError
@@ -26,27 +28,42 @@ class Service:
         self.database = database
         self.settings = settings
         self.replica = Replica(database, settings)
-        self.audit = AuditWriter(database, settings.audit_retention)
+        self.audit = AuditWriter(database)
         self.rate_limit = RateLimit(settings.rate_limit)
         self.failures = FailureRuns(database, settings.failure_limit, settings.failure_pause_seconds)
         self.ready = False
-        self._upkeep = Periodic(
-            "upkeep", self._follow, self.audit.flush, self.audit.expire, self.failures.sync, database.scrub
-        )
+        self._upkeep = Periodic("upkeep", self._follow, self.audit.flush, self.failures.sync, database.scrub)
         self._trainer = Trainer(database, settings)
+        self._retention = Periodic("retention", Retention(database, self.audit, settings).run)
+        self._webhook: Webhook | None = None
 
     def start(self) -> None:
         """Return at once. `ready` turns true when the gallery is loaded and the kernels are warm."""
         self._upkeep.start()
 
+    def start_serving(self) -> None:
+        """Also do what only a server should, by the site's own settings: forget, and post events."""
+        self.start()
+        self._retention.start()
+        if self.settings.webhook_url and self.settings.webhook_secret:
+            url, secret = self.settings.webhook_url, self.settings.webhook_secret
+            self._webhook = Webhook(self.database, url.get_secret_value(), secret.get_secret_value())
+            self._webhook.start()
+
     def stop(self) -> None:
         self._upkeep.stop(wait=self.ready)  # Compiling and rebuilding take long, and may be cut short.
+        self._retention.stop()
         self._trainer.stop()
         try:
             self.audit.flush()
         except StorageError as error:
             log.error("%d audit entries could not be written: %s", len(self.audit), error)
+        if self._webhook:
+            self._webhook.stop()
         self.database.close()
+
+    def undelivered(self) -> int:
+        return self._webhook.waiting if self._webhook else 0
 
     def _follow(self) -> None:
         """Catch up between requests, so that few have to, and so that erased palms leave memory."""

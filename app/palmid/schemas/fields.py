@@ -5,6 +5,8 @@ import binascii
 import json
 import re
 import unicodedata
+from datetime import UTC, date, datetime, time
+from functools import partial
 from typing import Annotated, Any, Literal
 
 from pydantic import (
@@ -23,6 +25,7 @@ from palmid.storage.records import Hand
 MAX_NAME = 128
 MAX_METADATA_BYTES = 16_384
 MAX_METADATA_DEPTH = 8
+MAX_GROUPS = 100
 MAX_SAMPLES = 20  # Of one palm, and so also in one request: any palm can be sent again as a whole.
 
 Kind = Literal["roi", "hand", "auto"]
@@ -34,6 +37,10 @@ JOINER = re.compile(r"(?<=[^\0-\x7f])[\u200c\u200d]")
 BLANK = re.compile(
     r"[\u034f\u115f\u1160\u2800\u3164\uffa0]|(?<![^\0-\x7f])[\ufe00-\ufe0f\U000e0100-\U000e01ef]"
 )
+
+DATE_OR_TIME = re.compile(r"(\d{4}-\d\d-\d\d)(?:[Tt ](\d\d:\d\d(?::\d\d(?:\.\d+)?)?)([Zz]|[-+ ]\d\d:?\d\d))?")
+# Every time zone can show these, as a database's session may have to.
+EARLIEST, LATEST = datetime(1, 1, 3, tzinfo=UTC), datetime(9999, 12, 30, tzinfo=UTC)
 
 
 def _text(text: str) -> str:
@@ -81,7 +88,7 @@ def _from_json_text(value: object) -> object:
         raise ValueError("must be a JSON object") from None
 
 
-def _bounded(metadata: dict[str, Any]) -> dict[str, Any]:
+def bounded_metadata(metadata: dict[str, Any]) -> dict[str, Any]:
     if _depth(metadata) > MAX_METADATA_DEPTH:
         raise ValueError(f"must be nested at most {MAX_METADATA_DEPTH} deep")
     if len(json.dumps(metadata, allow_nan=False, ensure_ascii=False).encode()) > MAX_METADATA_BYTES:
@@ -93,6 +100,32 @@ def _depth(value: object) -> int:
     if not isinstance(value, dict | list):
         return 0
     return 1 + max(map(_depth, value.values() if isinstance(value, dict) else value), default=0)
+
+
+def _moment(value: object, *, on_a_date: time) -> datetime:
+    """A time without a zone is refused, since any guess would be hours out for somebody."""
+    parts = DATE_OR_TIME.fullmatch(value.isoformat() if isinstance(value, date) else str(value))
+    if not parts:
+        raise ValueError("must be a date, or a time with its zone, such as 2030-01-31T18:00:00Z")
+    day, clock, zone = parts.groups()
+    if clock:  # In a URL, an unescaped plus arrives as a space.
+        moment = datetime.fromisoformat(f"{day}T{clock}{zone.upper().replace(' ', '+')}")
+    else:
+        moment = datetime.combine(date.fromisoformat(day), on_a_date, UTC)
+    return min(max(moment, EARLIEST), LATEST).astimezone(UTC)
+
+
+def _names(value: object) -> object:
+    """A form carries a list as JSON text, or with commas."""
+    if not isinstance(value, str):
+        return value
+    return from_json(value) if value.startswith("[") else [name.strip() for name in value.split(",")]
+
+
+def _listable(name: str) -> str:
+    if "," in name or name.startswith("["):
+        raise ValueError("must not contain a comma or begin with '['")
+    return name
 
 
 def _lower(value: object) -> object:
@@ -113,9 +146,14 @@ SubjectId = Annotated[
     AfterValidator(_addressable),
     Field(
         description=f"Up to {MAX_NAME} characters in any script, without `/`. Case matters. Stored as NFC.",
-        examples=["alice"],
     ),
 ]
+Groups = Annotated[
+    list[Annotated[Name, AfterValidator(_listable)]], Field(max_length=MAX_GROUPS), BeforeValidator(_names)
+]
+_TIME = WithJsonSchema({"type": "string", "description": "An RFC 3339 time, or a date in UTC."})
+Start = Annotated[datetime, BeforeValidator(partial(_moment, on_a_date=time.min)), _TIME]
+End = Annotated[datetime, BeforeValidator(partial(_moment, on_a_date=time.max)), _TIME]
 RowId = Annotated[int, Field(ge=1, le=2**53 - 1)]
 AnyCase = BeforeValidator(_lower)
 HandLabel = Annotated[Hand, AnyCase]
@@ -127,10 +165,9 @@ Image = Annotated[
 Metadata = Annotated[
     dict[str, Any],
     BeforeValidator(_from_json_text),
-    AfterValidator(_bounded),
+    AfterValidator(bounded_metadata),
     Field(
         description=f"Any JSON object of up to {MAX_METADATA_BYTES} bytes and {MAX_METADATA_DEPTH} levels.",
-        examples=[{"team": "night shift"}],
     ),
 ]
 

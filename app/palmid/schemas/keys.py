@@ -1,15 +1,27 @@
 """Keys and their scopes."""
 
-from pydantic import BaseModel, Field
+from datetime import datetime
 
-from palmid.schemas.fields import Body, Name
+from pydantic import BaseModel, ConfigDict, Field
+
+from palmid.schemas.fields import Body, End, Groups, Name
 from palmid.schemas.paging import Page
 from palmid.storage.records import Key, Scope
 
 
 class KeyRequest(Body):
-    name: Name = Field(description="The audit log knows the key by this.", examples=["front door"])
-    scopes: list[Scope] = Field(min_length=1, max_length=20, examples=[["identify"]])
+    name: Name = Field(description="The audit log knows the key by this, so it is never reused.")
+    scopes: list[Scope] = Field(min_length=1, max_length=20)
+    groups: Groups = Field(
+        default_factory=list,
+        description="The key sees only their members. Without any, it sees whom its maker sees.",
+    )
+    expires_at: End | None = Field(
+        default=None, description="A time, or a date in UTC through which the key works."
+    )
+
+    # Without a name, so that sending it as it stands makes no key.
+    model_config = ConfigDict(json_schema_extra={"examples": [{"name": "", "scopes": ["identify"]}]})
 
 
 class NewKey(Key, frozen=True):
@@ -23,3 +35,5 @@ class KeyPage(Page[Key]):
 class Identity(BaseModel, from_attributes=True):
     name: str
     scopes: list[Scope]
+    groups: list[str]
+    expires_at: datetime | None

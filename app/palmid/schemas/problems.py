@@ -10,8 +10,8 @@ from palmid.errors import RefusalError
 # Each code, with its status and its meaning.
 CODES = {
     "malformed_body": (400, "The body is not what its content type says, or is cut short"),
-    "unauthorized": (401, "The key is missing, unknown or revoked"),
-    "forbidden": (403, "The key lacks a scope"),
+    "unauthorized": (401, "The key is missing, unknown, revoked or expired"),
+    "forbidden": (403, "The key lacks a scope or a group"),
     "not_found": (404, "No such route"),
     "unknown_subject": (404, "No such subject"),
     "unknown_sample": (404, "The subject has no such sample"),
@@ -24,7 +24,9 @@ CODES = {
     "palm_mismatch": (409, "The images are of different palms, or of none of the subject's"),
     "palm_full": (409, "The palm has no room for more samples"),
     "too_many_palms": (409, "The subject has two palms already"),
-    "name_taken": (409, "Another key has that name"),
+    "name_taken": (409, "A key has or had that name"),
+    "id_taken": (409, "Another subject has that id"),
+    "last_admin_key": (409, "The site would be left without an admin key"),
     "body_too_large": (413, "The body is over the size limit"),
     "too_many_pixels": (413, "An image is over the pixel limit"),
     "unsupported_media_type": (415, "The route does not take this content type"),

@@ -1,19 +1,23 @@
 """Identifying, verifying and inspecting."""
 
-from typing import Literal
+from typing import Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field
 
 from palmid.schemas.fields import Image, SubjectId, Upload
 from palmid.schemas.training import ModelName
+from palmid.storage.records import Bar
 
 Decision = Literal["match", "no_match"]
+NoMatchReason = Literal["unknown", "ambiguous", Bar]
 
 SCORE = (
     "How alike two palms are: higher is more alike, and 1 is the most. Strangers stay under about 0.2."
     " It is not a probability. The server has already compared it with the threshold."
 )
 THRESHOLD = "The score that a match needs. It follows from the site's target rate of strangers accepted."
+REASON = "With `explain`: why this is a `no_match`."
+METADATA = "With `read`: the metadata of the subject who matched."
 
 
 class InspectRequest(Upload):
@@ -40,7 +44,9 @@ class Candidate(BaseModel, from_attributes=True):
 
 
 class Ballot(BaseModel):
-    subject_id: str = Field(description="Whose sample is nearest in this subspace.")
+    subject_id: str | None = Field(
+        description="Whose sample is nearest in this subspace. Null for somebody outside the key's groups."
+    )
     distance: float
 
 
@@ -49,6 +55,8 @@ class Identification(BaseModel):
 
     decision: Decision
     subject_id: str | None = Field(description="Null unless the decision is `match`.")
+    reason: NoMatchReason | None = Field(default=None, description=REASON)
+    metadata: dict[str, Any] | None = Field(default=None, description=METADATA)
     score: float | None = Field(default=None, description=SCORE)
     threshold: float | None = Field(default=None, description=THRESHOLD)
     candidates: list[Candidate] = Field(description="Distinct subjects, best first, also with `no_match`.")
@@ -88,6 +96,8 @@ class Verification(BaseModel):
     """A key without `explain` gets only `decision`."""
 
     decision: Decision
+    reason: NoMatchReason | None = Field(default=None, description=REASON)
+    metadata: dict[str, Any] | None = Field(default=None, description=METADATA)
     score: float | None = Field(default=None, description=SCORE, examples=[0.61])
     threshold: float | None = Field(default=None, description=THRESHOLD, examples=[0.23])
 

@@ -33,8 +33,11 @@ class Context:
         """Write an audit entry in the transaction of the change that it describes."""
         audit.add(connection, [self._event(action, subject_id, "ok", detail)])
 
-    def record_later(self, action: Action, subject_id: str | None, outcome: str) -> None:
-        self.service.audit.add(self._event(action, subject_id, outcome, None))
+    def record_later(
+        self, action: Action, subject_id: str | None, outcome: str = "ok", detail: str | None = None
+    ) -> None:
+        event = self._event(action, subject_id, outcome, detail)
+        self.service.audit.add(event._replace(revision=self.snapshot.revision))
 
     @contextmanager
     def recording_refusal(self, action: Action, subject_id: str | None) -> Iterator[None]:

@@ -12,9 +12,11 @@ from palmid.schemas.fields import MAX_SAMPLES
 from palmid.schemas.subjects import EnrollRequest, Enrolment
 from palmid.services.captures import reading_image
 from palmid.services.context import Context
-from palmid.storage import subjects
+from palmid.services.metadata import merged
+from palmid.services.subjects import change, id_taken, set_standing
+from palmid.storage import standings, subjects
 from palmid.storage.database import Connection
-from palmid.storage.records import NewSample, Subject
+from palmid.storage.records import NewSample, Standing, Subject
 
 MAX_PALMS = 2
 
@@ -25,6 +27,7 @@ def enrol(context: Context, request: EnrollRequest) -> Enrolment:
             context.caller.require("manage", "new_palm")
         if request.force:
             context.caller.require("admin", "force")
+        context.caller.require_groups(request.groups)
         context.service.failures.admit(context.caller, request.subject_id)
         prepared = [_prepare(index, image, request.kind) for index, image in enumerate(request.images)]
         probes, samples = zip(*prepared, strict=True)
@@ -55,18 +58,19 @@ def _store(
 ) -> Enrolment:
     subject_id = request.subject_id
     subject = subjects.find(connection, subject_id)
+    if subject and not context.caller.sees(subject.groups):
+        raise id_taken()
     stored = subjects.digests(connection, subject_id)
     new = {sample.digest: sample for sample in samples if sample.digest not in stored}
     palm_id = _admit(context, request, probes) if new else stored[samples[0].digest].palm_id
 
     if subject is None:
         subjects.add(connection, subject_id, request.metadata or {})
+        standing = Standing((*(request.groups or context.caller.groups),), valid_until=request.valid_until)
+        set_standing(context, connection, subject_id, Standing(), standing)
     else:
         _check_room(subject, palm_id, len(new), force=request.force)
-        if request.metadata not in (None, subject.metadata):
-            context.caller.require("manage", "Changing a subject's metadata")
-            subjects.set_metadata(connection, subject_id, request.metadata or {})
-            context.record(connection, "update_subject", subject_id)
+        _add_details(context, connection, subject, request)
     if palm_id is None:
         palm_id = subjects.add_palm(connection, subject_id, request.hand)
     if new:
@@ -76,9 +80,26 @@ def _store(
     return Enrolment(subject_id=subject_id, palm_id=palm_id, sample_ids=sample_ids, added=len(new))
 
 
+def _add_details(context: Context, connection: Connection, subject: Subject, request: EnrollRequest) -> None:
+    """Enrolling takes no field and no group away from a subject."""
+    old = subject.standing
+    new = Standing(
+        tuple(sorted({*old.groups, *request.groups})), old.suspended, request.valid_until or old.valid_until
+    )
+    metadata = merged(subject.metadata, request.metadata or {})
+    changed = {name: value for name, value in new._asdict().items() if value != getattr(old, name)}
+    if metadata:
+        changed["metadata"] = metadata
+    if changed:
+        context.caller.require("manage", f"Changing a subject's {' and '.join(changed)}")
+        change(context, connection, subject, changed)
+    standings.restart_count(connection, [subject.subject_id])
+
+
 def _admit(context: Context, request: EnrollRequest, probes: Sequence[Probe]) -> int | None:
     # Under the write lock this snapshot stays the newest, so of two racing enrolments one sees the other.
-    recognizer = context.service.replica.current().recognizer
+    snapshot = context.service.replica.current()
+    recognizer = snapshot.recognizer
     try:
         return admit(recognizer, request.subject_id, probes, new_palm=request.new_palm, force=request.force)
     except PalmMismatchError as error:
@@ -86,7 +107,9 @@ def _admit(context: Context, request: EnrollRequest, probes: Sequence[Probe]) ->
             context.service.failures.record(context.caller, request.subject_id, matched=False)
         raise RefusalError("palm_mismatch", error.detail, image=error.image) from None
     except DuplicatePalmError as error:
-        owner = f"the subject '{error.subject_id}'" if context.caller.may("manage") else "another subject"
+        groups = snapshot.standings.of([error.subject_id])[error.subject_id].groups
+        known = context.caller.may("read") and context.caller.sees(groups)
+        owner = f"the subject '{error.subject_id}'" if known else "another subject"
         detail = (
             f"This palm is already enrolled for {owner}. If that is a mistake, an admin can send force=true."
         )

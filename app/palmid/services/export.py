@@ -5,7 +5,6 @@ from datetime import UTC, datetime
 
 from palmid import archive
 from palmid.services.context import Context
-from palmid.services.subjects import sample_ids
 from palmid.storage import samples, state, subjects
 from palmid.storage.database import Connection, Database
 
@@ -32,7 +31,7 @@ def _subjects(connection: Connection) -> Iterator[archive.Subject]:
     after = None
     while page := subjects.page(connection, after=after, limit=PAGE):
         for subject in page:
-            pngs = samples.pngs(connection, sample_ids(subject))
+            pngs = samples.pngs(connection, subject.sample_ids)
             palms = [
                 archive.Palm(palm.hand, [pngs[sample.id] for sample in palm.samples])
                 for palm in subject.palms

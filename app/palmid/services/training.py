@@ -14,6 +14,7 @@ MAX_UNFINISHED = 20
 
 def request(context: Context, recipe: Recipe) -> Job:
     """Queue a job. A job reads the gallery when it starts, so an equal one still waiting will do."""
+    context.caller.require_whole_site("Training")
     if recipe.features == "pixels" and context.service.settings.shortlist == "pgvector":
         raise RefusalError("invalid_request", f"features: {NO_PIXELS}")
     wanted = recipe.model_dump(exclude_none=True)

@@ -19,9 +19,8 @@ def named(connection: Connection, name: str) -> Key | None:
     return Key.model_validate(row) if row else None
 
 
-def page(connection: Connection, *, after: int | None, limit: int) -> list[Key]:
-    statement = select(keys).where(keys.c.id > (after or 0)).order_by(keys.c.id).limit(limit)
-    return [Key.model_validate(row) for row in connection.execute(statement)]
+def every(connection: Connection) -> list[Key]:
+    return [Key.model_validate(row) for row in connection.execute(select(keys).order_by(keys.c.id))]
 
 
 def ever_named(connection: Connection, name: str) -> bool:

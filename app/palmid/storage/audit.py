@@ -47,7 +47,7 @@ class Filter:
 def add(connection: Connection, events: Sequence[Event]) -> None:
     """Write the entries, and note who was seen."""
     shared = {"kept_from": clock.read(connection), "last_groups": None}
-    rows = [event._asdict() | shared for event in events]
+    rows: list[dict[str, Any]] = [event._asdict() | shared for event in events]
     if waited := [row for row in rows if row["revision"] is not None and row["subject_id"]]:
         _follow_subjects(connection, waited)
     connection.execute(insert(audit), rows)
@@ -71,13 +71,7 @@ def _follow_subjects(connection: Connection, rows: Sequence[dict[str, Any]]) -> 
             row["last_groups"] = end.last_groups
 
 
-def page(
-    connection: Connection, *, before: int | None, limit: int, where: Mapping[str, str]
-) -> list[AuditEntry]:
-    return newest(connection, Filter(where), before=before, limit=limit)
-
-
-def newest(connection: Connection, wanted: Filter, *, before: int | None, limit: int) -> list[AuditEntry]:
+def page(connection: Connection, wanted: Filter, *, before: int | None, limit: int) -> list[AuditEntry]:
     """Entries newest first. By time, as batching leaves ids out of order."""
     statement = select(audit).where(_passing(wanted)).order_by(audit.c.at.desc(), audit.c.id.desc())
     if before:

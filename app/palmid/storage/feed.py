@@ -13,7 +13,6 @@ from palmid.storage.records import AuditEntry
 from palmid.storage.tables import audit, now, webhook
 
 START = "0"
-CURSOR_PATTERN = "^[0-9]{1,15}(-[0-9]{1,17})?$"
 EPOCH, MICROSECOND = datetime.fromtimestamp(0, UTC), timedelta(microseconds=1)
 OVERLAP = timedelta(minutes=1)  # More than replicas' clocks differ, or an entry waits to be written.
 

@@ -8,6 +8,7 @@ from pydantic import BaseModel, Field
 
 Hand = Literal["left", "right"]
 Scope = Literal["identify", "explain", "enroll", "read", "manage", "events", "monitor", "admin"]
+Bar = Literal["suspended", "expired", "not_in_group"]
 Action = Literal[
     "enroll",
     "identify",
@@ -113,6 +114,10 @@ class Subject(Record, frozen=True):
     last_seen: datetime | None = Field(description="The last match.")
     created_at: datetime
     palms: list[Palm]
+
+    @property
+    def sample_ids(self) -> list[int]:
+        return [sample.id for palm in self.palms for sample in palm.samples]
 
     @property
     def standing(self) -> Standing:

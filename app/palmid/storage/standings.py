@@ -18,7 +18,7 @@ from sqlalchemy import (
 
 from palmid.storage import clock, state
 from palmid.storage.records import Standing
-from palmid.storage.tables import Moment, memberships, now, standings
+from palmid.storage.tables import Moment, memberships, now, standings, subjects
 
 SEPARATOR = "\n"  # No group's name holds one.
 BATCH = 5000
@@ -29,10 +29,15 @@ _GROUPS = (
     .scalar_subquery()
 )
 _STANDINGS = select(standings.c.subject_id, _GROUPS, standings.c.suspended, standings.c.valid_until)
+_OF = (
+    select(subjects.c.id, *_STANDINGS.selected_columns[1:])
+    .outerjoin_from(subjects, standings)
+    .where(subjects.c.id.in_(bindparam("ids", expanding=True)))
+)
 
 
 def of(connection: Connection, subject_ids: Collection[str]) -> dict[str, Standing]:
-    rows = connection.execute(_STANDINGS.where(standings.c.subject_id.in_(subject_ids)))
+    rows = connection.execute(_OF, {"ids": list(subject_ids)})
     return {subject_id: _standing(*rest) for subject_id, *rest in rows}
 
 
@@ -56,11 +61,15 @@ def add(connection: Connection, subject_id: str, revision: int) -> None:
 
 
 def change(connection: Connection, subject_id: str, standing: Standing) -> None:
-    revision = state.advance(connection)
-    if not of(connection, [subject_id]):  # Enrolled by a replica of an older release, during an upgrade.
-        add(connection, subject_id, revision)
-    values = {"revision": revision, "suspended": standing.suspended, "valid_until": standing.valid_until}
-    connection.execute(update(standings).where(standings.c.subject_id == subject_id).values(values))
+    values = {
+        "revision": state.advance(connection),
+        "suspended": standing.suspended,
+        "valid_until": standing.valid_until,
+    }
+    statement = update(standings).where(standings.c.subject_id == subject_id).values(values)
+    if not connection.execute(statement).rowcount:  # Enrolled by an older replica, during an upgrade.
+        add(connection, subject_id, 0)
+        connection.execute(statement)
     connection.execute(delete(memberships).where(memberships.c.subject_id == subject_id))
     if rows := [{"subject_id": subject_id, "name": name} for name in set(standing.groups)]:
         connection.execute(insert(memberships), rows)
@@ -92,5 +101,5 @@ def unseen(connection: Connection, since: datetime, limit: int) -> Sequence[str]
     return connection.scalars(statement.order_by(standings.c.unseen_since).limit(limit)).all()
 
 
-def _standing(groups: str | None, suspended: bool, valid_until: datetime | None) -> Standing:
-    return Standing(tuple(sorted(groups.split(SEPARATOR))) if groups else (), suspended, valid_until)
+def _standing(groups: str | None, suspended: bool | None, valid_until: datetime | None) -> Standing:
+    return Standing(tuple(sorted(groups.split(SEPARATOR))) if groups else (), bool(suspended), valid_until)

@@ -4,12 +4,14 @@ from collections import defaultdict
 from collections.abc import Collection, Sequence
 from typing import Any
 
-from sqlalchemy import ColumnElement, Connection, delete, insert, select, true, update
+from sqlalchemy import ColumnElement, Connection, bindparam, delete, insert, select, true, update
 
 from palmid.storage import audit, standings, state, tables
-from palmid.storage.directory import fold, search
-from palmid.storage.records import NewSample, Palm, Place, Sample, Standing, Subject
+from palmid.storage.directory import fold
+from palmid.storage.records import NewSample, Palm, Place, Sample, Subject
 from palmid.storage.tables import palms, renames, rois, samples, subjects, tombstones
+
+_METADATA = select(subjects.c.metadata).where(subjects.c.id == bindparam("id"))  # A search asks this.
 
 
 def find(connection: Connection, subject_id: str) -> Subject | None:
@@ -21,29 +23,16 @@ def with_ids(connection: Connection, subject_ids: Sequence[str]) -> list[Subject
 
 
 def page(
-    connection: Connection, *, after: str | None, limit: int, groups: Collection[str] = (), query: str = ""
+    connection: Connection, *, after: str | None, limit: int, groups: Collection[str] = ()
 ) -> list[Subject]:
     """Subjects in the order of their ids. With `groups`, only their members."""
     later = subjects.c.id > after if after else true()
-    return _select(
-        connection,
-        later
-        & standings.within(subjects.c.id, groups)
-        & subjects.c.folded_id.contains(fold(query), autoescape=True),
-        limit,
-    )
-
-
-def count(connection: Connection, query: str = "") -> int:
-    return (
-        search(connection, query, groups=(), after=None, limit=0)[1]
-        if query
-        else state.read(connection).subjects
-    )
+    return _select(connection, later & standings.within(subjects.c.id, groups), limit)
 
 
 def metadata(connection: Connection, subject_id: str) -> dict[str, Any] | None:
-    return connection.scalar(select(subjects.c.metadata).where(subjects.c.id == subject_id))
+    found: dict[str, Any] | None = connection.scalar(_METADATA, {"id": subject_id})
+    return found
 
 
 def digests(connection: Connection, subject_id: str) -> dict[bytes, Place]:
@@ -81,7 +70,7 @@ def set_metadata(connection: Connection, subject_id: str, metadata: dict[str, An
 
 def rename(connection: Connection, subject: Subject, new_id: str) -> None:
     """Move all that is the subject's to a new row, and have every replica load their samples again."""
-    old_id, sample_ids = subject.subject_id, [sample.id for palm in subject.palms for sample in palm.samples]
+    old_id, sample_ids = subject.subject_id, subject.sample_ids
     revision = state.advance(connection, gallery_revision=tables.state.c.revision + 1)
     row = connection.execute(select(subjects).where(subjects.c.id == old_id)).one()
     connection.execute(insert(subjects), row._asdict() | {"id": new_id, "folded_id": fold(new_id)})
@@ -132,7 +121,7 @@ def _select(connection: Connection, condition: ColumnElement[bool], limit: int) 
         Subject(
             subject_id=row.id,
             metadata=row.metadata,
-            **standing.get(row.id, Standing())._asdict(),
+            **standing[row.id]._asdict(),
             last_seen=seen.get(row.id),
             created_at=row.created_at,
             palms=[*owned[row.id].values()],

@@ -37,7 +37,8 @@ class Recipe(BaseModel):
     model_config = ConfigDict(
         frozen=True,
         extra="forbid",
-        json_schema_extra={"examples": [{"method": "rss"}, {"method": "s2dldp"}, {"features": "pixels"}]},
+        # Any valid example would replace the site's model when sent as it stands.
+        json_schema_extra={"examples": [{"method": "rss or s2dldp", "features": "lines"}]},
     )
 
     method: Method = Field(default="rss", description="Random subspace sampling, or sparse 2D projections.")

@@ -1,4 +1,4 @@
-"""Keys, the audit log and export."""
+"""Keys, the audit log and its feed, duplicates and export."""
 
 import asyncio
 from collections.abc import Generator
@@ -10,23 +10,25 @@ from fastapi.responses import StreamingResponse
 from starlette.types import Message, Receive, Scope, Send
 
 from palmid.api.bodies import takes
-from palmid.api.calls import AnyKey, IsAdmin
+from palmid.api.calls import AnyKey, Call, IsAdmin, MayFollow, MayManage
 from palmid.api.problems import OF_A_BODY, problems
-from palmid.schemas.audit import AuditPage, AuditQuery
+from palmid.schemas.audit import AuditPage, AuditQuery, EventPage, EventQuery
 from palmid.schemas.fields import RowId
 from palmid.schemas.keys import Identity, KeyPage, KeyRequest, NewKey
 from palmid.schemas.paging import RowQuery
-from palmid.services import audit, keys
+from palmid.schemas.subjects import DuplicatePage, DuplicateQuery
+from palmid.services import audit, duplicates, keys
 from palmid.services.export import export as export_gallery
 
 router = APIRouter(tags=["administration"], responses=problems())
 
+CSV = {"content": {"text/csv": {"schema": {"type": "string"}}}}
 ZIP = {"content": {"application/zip": {"schema": {"type": "string", "format": "binary"}}}}
 
 
 @router.get("/whoami")
 async def whoami(call: AnyKey) -> Identity:
-    """Show the name and scopes of the key that is asking."""
+    """Show the name, scopes, groups and expiry of the key that is asking."""
     return await call.run(keys.whoami)
 
 
@@ -44,25 +46,43 @@ async def list_keys(call: IsAdmin, query: Annotated[RowQuery, Query()]) -> KeyPa
     return await call.run(keys.page, query)
 
 
-@router.delete("/keys/{key_id}", status_code=204, responses=problems("unknown_key"))
+@router.delete("/keys/{key_id}", status_code=204, responses=problems("unknown_key", "last_admin_key"))
 async def revoke_key(call: IsAdmin, key_id: RowId) -> None:
     """Revoke a key. Every replica refuses it from its next request."""
     await call.run(keys.revoke, key_id)
 
 
-@router.get("/audit")
-async def read_audit(call: IsAdmin, query: Annotated[AuditQuery, Query()]) -> AuditPage:
-    """List who did what, newest first. Each filter must equal its field."""
+@router.get("/audit", response_model=AuditPage, responses={200: CSV})
+async def read_audit(call: IsAdmin, query: Annotated[AuditQuery, Query()]) -> AuditPage | StreamingResponse:
+    """List who did what, newest first. A filter that is named for a field must equal it."""
+    if query.format == "csv":
+        return Download(call, await call.run(audit.as_csv, query), "palmid-audit.csv", "text/csv")
     return await call.run(audit.page, query)
+
+
+@router.get("/events")
+async def read_events(call: MayFollow, query: Annotated[EventQuery, Query()]) -> EventPage:
+    """Follow the audit log, oldest first. No entry is skipped, whichever replica wrote it."""
+    return await call.run(audit.events, query)
+
+
+@router.get("/duplicates")
+async def list_duplicates(call: MayManage, query: Annotated[DuplicateQuery, Query()]) -> DuplicatePage:
+    """List pairs of subjects whose palms match each other, after `force` or an import. Neither is recognised.
+
+    Each stored image costs a search, so a page ends after ten seconds: follow `next` until it is null.
+    """
+    return await call.run(duplicates.page, query)
 
 
 class Download(StreamingResponse):
     """Closes its source however it ends, and gives up on a reader that has stopped reading."""
 
-    def __init__(self, chunks: Generator[bytes, None, None], timeout: float) -> None:
-        disposition = {"Content-Disposition": 'attachment; filename="palmid-export.zip"'}
-        super().__init__(chunks, headers=disposition, media_type="application/zip")
-        self._chunks, self._timeout = chunks, timeout
+    def __init__(self, call: Call, chunks: Generator[bytes, None, None], name: str, media_type: str) -> None:
+        super().__init__(
+            chunks, headers={"Content-Disposition": f'attachment; filename="{name}"'}, media_type=media_type
+        )
+        self._chunks, self._timeout = chunks, call.gate.service.settings.transfer_timeout_seconds
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         async def send_in_time(message: Message) -> None:
@@ -75,4 +95,4 @@ class Download(StreamingResponse):
 @router.get("/export", response_class=StreamingResponse, responses={200: ZIP})
 async def export(call: IsAdmin) -> StreamingResponse:
     """Download all subjects, metadata and ROIs as they stand at one moment. `palmid import` reads the zip."""
-    return Download(await call.run(export_gallery), call.gate.service.settings.transfer_timeout_seconds)
+    return Download(call, await call.run(export_gallery), "palmid-export.zip", "application/zip")

@@ -1,5 +1,6 @@
 """The routes that take images."""
 
+import asyncio
 from typing import TypeVar
 
 from fastapi import APIRouter
@@ -31,7 +32,7 @@ router = APIRouter(tags=["recognition"])
 )
 async def identify(call: MayIdentify) -> Identification:
     """Say whose palm this is, or that it is nobody's. Two subjects with no clear margin are a `no_match`."""
-    return _counted(call, "identify", await call.run_on_body(IdentifyRequest, search.identify))
+    return await _decided(call, "identify", await call.run_on_body(IdentifyRequest, search.identify))
 
 
 @router.post(
@@ -42,7 +43,7 @@ async def identify(call: MayIdentify) -> Identification:
 )
 async def verify(call: MayIdentify) -> Verification:
     """Say whether this palm is the subject's. Without `explain`, an unknown subject is a `no_match`."""
-    return _counted(call, "verify", await call.run_on_body(VerifyRequest, search.verify))
+    return await _decided(call, "verify", await call.run_on_body(VerifyRequest, search.verify))
 
 
 @router.post(
@@ -50,14 +51,20 @@ async def verify(call: MayIdentify) -> Verification:
     status_code=201,
     openapi_extra=takes(EnrollRequest),
     responses=problems(
-        *OF_AN_IMAGE, "poor_quality", "duplicate_palm", "palm_mismatch", "too_many_palms", "palm_full"
+        *OF_AN_IMAGE,
+        "poor_quality",
+        "duplicate_palm",
+        "palm_mismatch",
+        "too_many_palms",
+        "palm_full",
+        "id_taken",
     ),
 )
 async def enroll(call: MayEnroll) -> Enrolment:
     """Enrol a palm, or add images to one that the subject has. It matches from the next request on.
 
     All images are stored or none. An image that is already stored adds nothing, so a retry is safe.
-    Metadata replaces what the subject has; changing it needs `manage`.
+    `metadata` and `groups` add to what the subject has. Changing them or `valid_until` needs `manage`.
     """
     return await call.run_on_body(EnrollRequest, enrolment.enrol)
 
@@ -68,6 +75,10 @@ async def inspect(call: MayIdentify) -> Inspection:
     return await call.run_on_body(InspectRequest, inspection.inspect)
 
 
-def _counted(call: Call, operation: str, answer: Answer) -> Answer:
+async def _decided(call: Call, operation: str, answer: Answer) -> Answer:
     call.gate.metrics.decisions.labels(operation, answer.decision).inc()
+    if answer.decision == "no_match" and (
+        seconds := call.gate.service.failures.hold(call.request.scope["caller"])
+    ):
+        await asyncio.sleep(seconds)  # Here, where it takes no thread from another door.
     return answer

@@ -5,7 +5,7 @@ from typing import Annotated
 from fastapi import APIRouter, Query, Response
 
 from palmid.api.bodies import takes
-from palmid.api.calls import IsAdmin, MayManage
+from palmid.api.calls import IsAdmin, MayManage, MayRead
 from palmid.api.problems import OF_A_BODY, problems
 from palmid.schemas.fields import RowId, SubjectId
 from palmid.schemas.subjects import SubjectChange, SubjectPage, SubjectQuery
@@ -18,22 +18,27 @@ PNG = {"content": {"image/png": {"schema": {"type": "string", "format": "binary"
 
 
 @router.get("", responses=problems())
-async def list_subjects(call: MayManage, query: Annotated[SubjectQuery, Query()]) -> SubjectPage:
+async def list_subjects(call: MayRead, query: Annotated[SubjectQuery, Query()]) -> SubjectPage:
     """List subjects in the order of their ids."""
     return await call.run(subjects.page, query)
 
 
 @router.get("/{subject_id}", responses=problems("unknown_subject"))
-async def read_subject(call: MayManage, subject_id: SubjectId) -> Subject:
-    """Show a subject's metadata, palms and sample ids."""
+async def read_subject(call: MayRead, subject_id: SubjectId) -> Subject:
+    """Show a subject. The audit log records it."""
     return await call.run(subjects.read, subject_id)
 
 
 @router.patch(
-    "/{subject_id}", openapi_extra=takes(SubjectChange), responses=problems(*OF_A_BODY, "unknown_subject")
+    "/{subject_id}",
+    openapi_extra=takes(SubjectChange),
+    responses=problems(*OF_A_BODY, "unknown_subject", "id_taken"),
 )
 async def update_subject(call: MayManage, subject_id: SubjectId) -> Subject:
-    """Replace a subject's metadata."""
+    """Rename, regroup or suspend a subject, set their end date, or replace their metadata.
+
+    For example: `{"groups": ["north"], "valid_until": "2030-01-31"}`.
+    """
     return await call.run_on_body(SubjectChange, subjects.update, subject_id)
 
 

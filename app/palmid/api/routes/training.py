@@ -5,7 +5,7 @@ from typing import Annotated
 from fastapi import APIRouter, Query
 
 from palmid.api.bodies import takes
-from palmid.api.calls import MayManage
+from palmid.api.calls import MayManage, MayRead
 from palmid.api.problems import OF_A_BODY, problems
 from palmid.schemas.fields import RowId
 from palmid.schemas.paging import RowQuery
@@ -30,18 +30,18 @@ async def train(call: MayManage) -> Job:
 
 
 @router.get("/jobs")
-async def list_jobs(call: MayManage, query: Annotated[RowQuery, Query()]) -> JobPage:
+async def list_jobs(call: MayRead, query: Annotated[RowQuery, Query()]) -> JobPage:
     """List training jobs, newest first. The last thousand are kept."""
     return await call.run(training.list_jobs, query)
 
 
 @router.get("/jobs/{job_id}", responses=problems("unknown_job"))
-async def read_job(call: MayManage, job_id: RowId) -> Job:
+async def read_job(call: MayRead, job_id: RowId) -> Job:
     """Show a job's status and progress."""
     return await call.run(training.read_job, job_id)
 
 
 @router.get("/model", responses=problems("no_model"))
-async def read_model(call: MayManage) -> ServingModel:
+async def read_model(call: MayRead) -> ServingModel:
     """Show the model that is serving."""
     return await call.run(training.read_model)
