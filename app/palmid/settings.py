@@ -3,15 +3,16 @@
 import os
 import re
 from pathlib import Path
-from typing import Literal
+from typing import Annotated, Literal
 from urllib.parse import quote
 
 from platformdirs import user_data_path
 from pydantic import Field, HttpUrl, SecretStr, ValidationInfo, field_validator
-from pydantic_settings import BaseSettings, SettingsConfigDict
+from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 
 MIN_KEY_LENGTH = 20
 WEBHOOK_SECRET = "(whsec_)?([A-Za-z0-9+/]{4}){8,}([A-Za-z0-9+/]{2,3}={0,2})?"
+ORIGIN = re.compile(r"[a-z][a-z0-9+.-]*://([a-z0-9._-]+|\[[0-9a-f:]+\])(:[0-9]+)?")
 
 
 def _cores() -> int:
@@ -47,6 +48,9 @@ class Settings(BaseSettings):
     max_body_mb: int = Field(default=64, ge=1)
     transfer_timeout_seconds: float = Field(default=60, gt=0)
 
+    root_path: str = ""
+    cors_origins: Annotated[tuple[str, ...], NoDecode] = ()
+
     rate_limit: float = Field(default=50, gt=0)
     failure_limit: int = Field(default=20, ge=1)
     failure_pause_seconds: float = Field(default=3, gt=0, le=600)
@@ -56,6 +60,23 @@ class Settings(BaseSettings):
     webhook_url: SecretStr | None = None  # Many receivers put a token in it.
     webhook_secret: SecretStr | None = None
     log_level: Literal["debug", "info", "warning", "error"] = "info"
+
+    @field_validator("root_path")
+    @classmethod
+    def _plain_path(cls, path: str) -> str:
+        parts = [part for part in path.strip().split("/") if part]
+        if not all(re.fullmatch(r"[\w~-][\w.~-]*", part, re.ASCII) for part in parts):
+            raise ValueError("must be a path such as /palmid, of ASCII letters, digits and . _ ~ -")
+        return "".join(f"/{part}" for part in parts)
+
+    @field_validator("cors_origins", mode="before")
+    @classmethod
+    def _as_browsers_send_them(cls, given: str | tuple[str, ...]) -> list[str]:
+        listed = given.replace(",", " ").split() if isinstance(given, str) else given
+        origins = [origin.lower().rstrip("/") for origin in listed]
+        if not all(ORIGIN.fullmatch(origin) for origin in origins):
+            raise ValueError("must list origins such as https://app.example.com, with no path or wildcard")
+        return [origin.removesuffix(":443" if origin.startswith("https:") else ":80") for origin in origins]
 
     @field_validator("admin_key")
     @classmethod

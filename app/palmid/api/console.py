@@ -1,5 +1,6 @@
 """Serves the console's static files."""
 
+import mimetypes
 from pathlib import Path
 
 from fastapi import FastAPI, Request, Response
@@ -11,6 +12,8 @@ POLICY = (
     "default-src 'self'; img-src 'self' data: blob:; media-src 'self' blob:;"
     " base-uri 'none'; form-action 'none'; frame-ancestors 'none'"
 )
+# Windows' registry overrides Python's own table, and often calls a script text/plain, which no browser runs.
+MEDIA_TYPES = {".html": "text/html", ".js": "text/javascript", ".css": "text/css", ".svg": "image/svg+xml"}
 
 
 class ConsoleFiles(StaticFiles):
@@ -21,6 +24,8 @@ class ConsoleFiles(StaticFiles):
 
 
 def mount_console(app: FastAPI) -> None:
+    for suffix, media_type in MEDIA_TYPES.items():
+        mimetypes.add_type(media_type, suffix)
     files = ConsoleFiles(directory=FOLDER)
     app.mount("/console", files, name="console")
 

@@ -4,12 +4,13 @@ import logging
 import math
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
-from http import HTTPStatus
+from http import HTTPMethod, HTTPStatus
 from typing import Any
 
 from fastapi import FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
 from starlette.exceptions import HTTPException
+from starlette.routing import Match
 from starlette.types import Scope
 
 from palmid.errors import RefusalError
@@ -63,6 +64,17 @@ def respond(scope: Scope, refusal: RefusalError, headers: Mapping[str, str] | No
     return response
 
 
+def _allowed(app: FastAPI, scope: Scope) -> str:
+    """The router names only the methods of the first route that has the path."""
+    if "app_root_path" in scope:  # Within a folder of static files.
+        return "GET, HEAD"
+    return ", ".join(
+        method
+        for method in sorted(HTTPMethod)
+        if any(route.matches({**scope, "method": method})[0] == Match.FULL for route in app.routes)
+    )
+
+
 def handle_errors(app: FastAPI) -> None:
     @app.exception_handler(RefusalError)
     async def refused(request: Request, refusal: RefusalError) -> Response:
@@ -74,8 +86,10 @@ def handle_errors(app: FastAPI) -> None:
 
     @app.exception_handler(HTTPException)
     async def unrouted(request: Request, error: HTTPException) -> Response:
-        code = "method_not_allowed" if error.status_code == HTTPStatus.METHOD_NOT_ALLOWED else "not_found"
-        return respond(request.scope, RefusalError(code, f"{CODES[code][1]}. See /docs."), error.headers)
+        code, headers = "not_found", error.headers
+        if error.status_code == HTTPStatus.METHOD_NOT_ALLOWED:
+            code, headers = "method_not_allowed", {"Allow": _allowed(app, request.scope)}
+        return respond(request.scope, RefusalError(code, f"{CODES[code][1]}. See /docs."), headers)
 
     @app.exception_handler(StorageError)
     async def storage_failed(request: Request, error: StorageError) -> Response:

@@ -1,20 +1,23 @@
 """The commands that work on the database directly: `serve`, `worker` and `reset-admin-key`."""
 
-import signal
 import socket
 import sys
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
+from types import FrameType
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from palmid.cli import stopping
+
 if TYPE_CHECKING:
     from palmid.settings import Settings
 
-GRACE_SECONDS = 8  # For requests under way. Container runtimes kill after 10.
-IDLE_SECONDS = 75  # Longer than proxies keep an idle connection, so that they are the ones to close it.
+# A proxy must be the one to close an idle connection, or a request may cross the close and get a 502.
+# Caddy keeps one for 120 seconds, and Google's load balancer for 600.
+IDLE_SECONDS = 620
 
 
 def serve(
@@ -29,7 +32,12 @@ def serve(
         from palmid.api.connections import impatient_http
         from palmid.api.main import create_app
 
-        uvicorn.run(
+        class Server(uvicorn.Server):
+            def handle_exit(self, sig: int, frame: FrameType | None) -> None:
+                stopping.start_countdown()
+                super().handle_exit(sig, frame)
+
+        config = uvicorn.Config(
             create_app(settings),
             host=host,
             port=port,
@@ -39,17 +47,21 @@ def serve(
             access_log=False,
             server_header=False,
             timeout_keep_alive=IDLE_SECONDS,
-            timeout_graceful_shutdown=GRACE_SECONDS,
+            timeout_graceful_shutdown=stopping.GRACE_SECONDS,
         )
+        Server(config).run()  # It ends by raising the signal that stopped it.
 
 
 def worker() -> None:
     """Train for the replicas that share this database. Of several workers, one trains at a time."""
     from palmid.runtime.setup import open_database
+    from palmid.runtime.templates import rebuild
     from palmid.runtime.trainer import Trainer
 
     with _running() as settings:
-        trainer = Trainer(open_database(settings), settings)
+        database = open_database(settings)
+        rebuild(database)
+        trainer = Trainer(database, settings)
         trainer.start()
         try:
             while True:
@@ -92,10 +104,11 @@ def _running() -> Iterator["Settings"]:
         fault = error.errors()[0]
         sys.exit(f"PALMID_{str(fault['loc'][0]).upper()}: {fault['msg'].removeprefix('Value error, ')}.")
     configure_logs(settings.log_level)
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    stopping.interrupt_on_signals()
     try:
-        with suppress(KeyboardInterrupt):
-            yield settings
+        yield settings
+    except KeyboardInterrupt:
+        stopping.leave()
     except (SetupError, OSError) as error:
         sys.exit(str(error))
     except StorageError as error:

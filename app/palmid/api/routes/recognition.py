@@ -57,6 +57,7 @@ async def verify(call: MayIdentify) -> Verification:
         "palm_mismatch",
         "too_many_palms",
         "palm_full",
+        "slowed_down",
         "id_taken",
     ),
 )
