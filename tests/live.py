@@ -53,8 +53,8 @@ class Server:
             for subject in subjects:
                 self.client.delete(f"/subjects/{quote(subject['subject_id'])}").raise_for_status()
 
-    def new_key(self, *scopes):
-        reply = self.client.post("/keys", json={"name": secrets.token_hex(4), "scopes": scopes})
+    def new_key(self, *scopes, **fields):
+        reply = self.client.post("/keys", json={"name": secrets.token_hex(4), "scopes": scopes, **fields})
         return reply.raise_for_status().json()
 
     def kill(self):

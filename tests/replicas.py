@@ -45,8 +45,11 @@ class Replica(Server):
         data = {"subject_id": subject_id, **fields}
         return self.client.post("/enroll", data=data, files=files, headers=bearer(key))
 
-    def get(self, path, **parameters):
-        return self.client.get(path, params=parameters).raise_for_status().json()
+    def get(self, path, key=None, **parameters):
+        return self.client.get(path, params=parameters, headers=bearer(key)).raise_for_status().json()
+
+    def change(self, subject_id, key=None, /, **fields):
+        return self.client.patch(f"/subjects/{subject_id}", json=fields, headers=bearer(key))
 
     def trainer(self):
         return Trainer(self.service.database, self.service.settings)
