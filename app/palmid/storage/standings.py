@@ -7,6 +7,7 @@ from sqlalchemy import (
     ColumnElement,
     Connection,
     bindparam,
+    case,
     delete,
     exists,
     func,
@@ -83,11 +84,10 @@ def last_seen(connection: Connection, subject_ids: Collection[str]) -> dict[str,
 def note_seen(connection: Connection, seen: Mapping[str, datetime]) -> None:
     """Replicas report out of order, so the later time stands, unless a wrong clock put it in the future."""
     at, known = bindparam("at", type_=Moment), standings.c.last_seen
-    statement = update(standings).where(
-        standings.c.subject_id == bindparam("id"), known.is_(None) | (known < at) | (known > now())
-    )
-    connection.execute(statement.values(last_seen=at), [{"id": id, "at": at} for id, at in seen.items()])
-    restart_count(connection, seen)
+    statement = update(standings).where(standings.c.subject_id == bindparam("id"))
+    latest = case((known.between(at, now()), known), else_=at)
+    statement = statement.values(last_seen=latest, unseen_since=clock.stamp(connection))
+    connection.execute(statement, [{"id": id, "at": at} for id, at in seen.items()])
 
 
 def restart_count(connection: Connection, subject_ids: Collection[str]) -> None:
