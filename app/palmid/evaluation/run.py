@@ -7,6 +7,7 @@ from statistics import median
 from palmid import capture
 from palmid.evaluation import studies, trials
 from palmid.evaluation.baselines import compare_baselines
+from palmid.evaluation.cross_validation import cross_validate
 from palmid.evaluation.errors import EvaluationError
 from palmid.evaluation.layouts import as_text, find_shots
 from palmid.evaluation.metrics import Rate
@@ -36,7 +37,7 @@ def evaluate(folder: Path, plan: Plan, track: Track = quietly) -> tuple[Evaluati
     recognizer.warm_up()
     recipe, choice = plan.recipe, None
     if plan.cross_validate:
-        recipe, choice = studies.cross_validate(recipe, split, track)
+        recipe, choice = cross_validate(recipe, split, track)
     captures = accepted(readings)
 
     def search(site: Site, probes: Sequence[Reading], description: str) -> list[Search]:
