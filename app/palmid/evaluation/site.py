@@ -6,9 +6,10 @@ from dataclasses import dataclass
 
 from palmid.evaluation.protocol import Accepted, Reading, Refused, Split, Track
 from palmid.matching.probe import Probe
-from palmid.recognition.admission import DuplicatePalmError, PalmMismatchError, admit
+from palmid.recognition.admission import DuplicatePalmError, PalmMismatchError
 from palmid.recognition.answers import Candidate
 from palmid.recognition.decision import Policy
+from palmid.recognition.enrolment import digest, place
 from palmid.recognition.gallery import Sample
 from palmid.recognition.model import TRAINING_SAMPLES, train
 from palmid.recognition.recognizer import Recognizer
@@ -79,13 +80,17 @@ class Site:
     def _enrol(self, palm_id: int, captures: Sequence[Accepted]) -> str | None:
         """Return the reason if the images are turned down."""
         palm, first = self.palms[palm_id], len(self._captures)
+        held = {
+            digest(self._captures[own.id].roi): palm_id for own in self.recognizer.gallery.of_subject(palm)
+        }
         try:
-            admit(self.recognizer, palm, [Probe(c.roi) for c in captures], new_palm=False, force=False)
+            placement = place(self.recognizer, palm, [Probe(capture.roi) for capture in captures], held)
         except DuplicatePalmError as error:
             return f"{captures[error.image].shot.name} matches the palm {error.subject_id}"
         except PalmMismatchError:
             return "its images do not all match each other"
-        self._captures.extend(captures)
-        samples = [Sample(first + n, palm_id, palm, None, c.template) for n, c in enumerate(captures)]
+        new = [captures[index] for index in placement.new]
+        self._captures.extend(new)
+        samples = [Sample(first + n, palm_id, palm, None, c.template) for n, c in enumerate(new)]
         self.recognizer = self.recognizer.changed(samples)
         return None

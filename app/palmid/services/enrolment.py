@@ -1,13 +1,13 @@
 """Enrolment: all of a request's images join one palm, or none is stored."""
 
-import hashlib
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from palmid.capture import Kind, accept, encode_roi
 from palmid.errors import RefusalError
 from palmid.matching.probe import Probe
 from palmid.matching.template import TEMPLATE_VERSION
-from palmid.recognition.admission import DuplicatePalmError, PalmMismatchError, admit
+from palmid.recognition.admission import DuplicatePalmError, PalmMismatchError
+from palmid.recognition.enrolment import Placement, digest, place
 from palmid.schemas.fields import MAX_SAMPLES
 from palmid.schemas.subjects import EnrollRequest, Enrolment
 from palmid.services.captures import reading_image
@@ -45,8 +45,7 @@ def _prepare(index: int, image: bytes, kind: Kind) -> tuple[Probe, NewSample]:
     with reading_image(index):
         roi = accept(image, kind).roi
     probe = Probe(roi)
-    digest = hashlib.sha256(roi.tobytes()).digest()
-    return probe, NewSample(digest, encode_roi(roi), TEMPLATE_VERSION, probe.template)
+    return probe, NewSample(digest(roi), encode_roi(roi), TEMPLATE_VERSION, probe.template)
 
 
 def _store(
@@ -61,8 +60,8 @@ def _store(
     if subject and not context.caller.sees(subject.groups):
         raise id_taken()
     stored = subjects.digests(connection, subject_id)
-    new = {sample.digest: sample for sample in samples if sample.digest not in stored}
-    palm_id = _admit(context, request, probes) if new else stored[samples[0].digest].palm_id
+    placement = _place(context, request, probes, {each: where.palm_id for each, where in stored.items()})
+    palm_id, new = placement.palm_id, [samples[index] for index in placement.new]
 
     if subject is None:
         subjects.add(connection, subject_id, request.metadata or {})
@@ -74,7 +73,7 @@ def _store(
     if palm_id is None:
         palm_id = subjects.add_palm(connection, subject_id, request.hand)
     if new:
-        subjects.add_samples(connection, palm_id, list(new.values()))
+        subjects.add_samples(connection, palm_id, new)
         stored = subjects.digests(connection, subject_id)
     sample_ids = [stored[sample.digest].sample_id for sample in samples]
     return Enrolment(subject_id=subject_id, palm_id=palm_id, sample_ids=sample_ids, added=len(new))
@@ -96,12 +95,16 @@ def _add_details(context: Context, connection: Connection, subject: Subject, req
     standings.restart_count(connection, [subject.subject_id])
 
 
-def _admit(context: Context, request: EnrollRequest, probes: Sequence[Probe]) -> int | None:
+def _place(
+    context: Context, request: EnrollRequest, probes: Sequence[Probe], held: Mapping[bytes, int]
+) -> Placement:
     # Under the write lock this snapshot stays the newest, so of two racing enrolments one sees the other.
     snapshot = context.service.replica.current()
     recognizer = snapshot.recognizer
     try:
-        return admit(recognizer, request.subject_id, probes, new_palm=request.new_palm, force=request.force)
+        return place(
+            recognizer, request.subject_id, probes, held, new_palm=request.new_palm, force=request.force
+        )
     except PalmMismatchError as error:
         if error.image is None:  # A failed verification in all but name.
             context.service.failures.record(context.caller, request.subject_id, matched=False)
