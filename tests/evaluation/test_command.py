@@ -1,3 +1,4 @@
+import csv
 import json
 import stat
 
@@ -8,7 +9,8 @@ from typer.testing import CliRunner
 
 from palmid.cli.evaluate import evaluate
 from palmid.evaluation.layouts import find_shots
-from palmid.evaluation.protocol import Plan, Split, read_capture
+from palmid.evaluation.protocol import Plan, Split, quietly, read_capture
+from palmid.evaluation.site import Site
 from palmid.evaluation.studies import rank1
 from palmid.subspace.recipe import Recipe
 from palmid.synthetic.hand import generate_hand
@@ -68,6 +70,30 @@ def test_every_fault_is_counted(faulty):
     ]
 
 
+def test_the_scores_file_has_every_attempt_behind_the_figures(faulty, tmp_path):
+    (folder := tmp_path / "set").mkdir()
+    for palm in faulty.iterdir():
+        (folder / f"={palm.name}").symlink_to(palm)
+    found = figures(folder, "--enroll", 3, "--scores", tmp_path / "scores.csv")
+    with (tmp_path / "scores.csv").open(encoding="utf-8-sig", newline="") as file:
+        rows = list(csv.DictReader(file))
+
+    def tally(trial, holds):
+        chosen = [row for row in rows if row["trial"] == trial]
+        return sum(holds(row["accepted"] == "True", row["candidate"] == row["palm"]) for row in chosen), len(
+            chosen
+        )
+
+    assert tally("closed_set", lambda _, own: own) == counts(found["closed_set"]["cmc"][0])
+    assert tally("enrolled", lambda passed, own: not (passed and own)) == counts(found["open_set"]["fnir"])
+    assert tally("stranger", lambda passed, _: passed) == counts(found["open_set"]["fpir"])
+    assert tally("true_claim", lambda passed, _: not passed) == counts(found["verification"]["fnmr"])
+    assert tally("false_claim", lambda passed, _: passed) == counts(found["verification"]["fmr"])
+    refused = {(row["probe"], row["score"], row["refusal"]) for row in rows if row["refusal"]}
+    assert refused == {("'=p4/2_0.png", "", "unreadable_image")}
+    assert all(float(row["score"]) >= float(row["threshold"]) for row in rows if row["accepted"] == "True")
+
+
 def test_a_palm_enrolled_twice_is_refused_as_the_service_would(tmp_path, write_palms):
     files = {
         f"{name}/{shot}.png": (0, shot + skip) for name, skip in (("a", 0), ("b", 3)) for shot in range(3)
@@ -76,6 +102,15 @@ def test_a_palm_enrolled_twice_is_refused_as_the_service_would(tmp_path, write_p
     assert counts(found["closed_set"]["enrolments_refused"]) == (1, 2)
     assert found["closed_set"]["refusals"] == {"b": "b/0.png matches the palm a"}
     assert found["rank1"] == 50
+
+
+def test_a_copied_image_is_enrolled_once_as_the_service_would(tmp_path, write_palms):
+    files = {"a/0.png": (0, 0), "a/1.png": (0, 0), "a/2.png": (0, 1), "a/3.png": (0, 2)}
+    plan, shots = Plan(enroll=3), find_shots(write_palms(tmp_path, files))[0]
+    site = Site(
+        Split.of([read_capture(shot, "auto") for shot in shots], plan), plan.recipe, plan.policy, quietly
+    )
+    assert len(site.recognizer.gallery) == 2
 
 
 @pytest.mark.parametrize("method", ["rss", "s2dldp"])
@@ -123,6 +158,8 @@ def test_the_papers_studies(clean):
         (["--cross-validate", "--enroll", "1"], "two enrolled shots"),
         (["--report", "no/such/folder/report.html"], "cannot be written"),
         (["--report", "."], "ordinary file"),
+        (["--scores", "."], "ordinary file"),
+        (["--scores", "same", "--report", "same"], "another file"),
     ],
 )
 def test_bad_options_name_their_cause(clean, arguments, message):

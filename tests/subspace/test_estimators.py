@@ -49,7 +49,8 @@ def test_flattened_images_give_what_images_give(clusters, estimator, shape, give
 @both
 @pytest.mark.filterwarnings("error")
 def test_one_shot_of_each_palm_is_no_cause_for_a_warning(clusters, estimator):
-    assert clone(estimator).fit(*clusters(40, 1)).score(*clusters(40, 1, noise=0.2)) == 1
+    probes, labels = clusters(40, 1, noise=0.2)
+    assert np.array_equal(clone(estimator).fit(*clusters(40, 1)).predict(probes), labels)
 
 
 @both

@@ -20,18 +20,18 @@ def _rate(value: float | None) -> float | None:
     return value
 
 
-def _writable(report: Path | None) -> Path | None:
+def _writable(path: Path | None) -> Path | None:
     """Find out before the long run, not after it."""
-    if report is None:
+    if path is None:
         return None
-    report = report.resolve()
-    if report.exists() and not report.is_file():
+    path = path.resolve()
+    if path.exists() and not path.is_file():
         raise typer.BadParameter("Name an ordinary file.")
     try:
-        TemporaryFile(dir=report.parent).close()
+        TemporaryFile(dir=path.parent).close()
     except OSError as error:
         raise typer.BadParameter(f"Its folder cannot be written to: {error.strerror}.") from error
-    return report
+    return path
 
 
 def evaluate(
@@ -71,6 +71,9 @@ def evaluate(
     report: Annotated[
         Path | None, typer.Option(callback=_writable, help="Write an HTML report here.")
     ] = None,
+    scores: Annotated[
+        Path | None, typer.Option(callback=_writable, help="Write every attempt's score here, as CSV.")
+    ] = None,
     as_json: AsJson = False,
 ) -> None:
     """Measure accuracy and speed on a folder of palms. Needs no server, and touches no gallery."""
@@ -80,10 +83,13 @@ def evaluate(
     from palmid.evaluation import run
     from palmid.evaluation.errors import EvaluationError
     from palmid.evaluation.protocol import Plan
+    from palmid.evaluation.scores import scores_csv
     from palmid.evaluation.tables import summary, sweep_tables, tables
     from palmid.recognition.decision import Policy
     from palmid.subspace.recipe import Recipe
 
+    if report and report == scores:
+        raise typer.BadParameter("Name another file than the report.", param_hint="--scores")
     settings = dict(setting.partition("=")[::2] for setting in parameter or ())
     try:
         recipe = Recipe.model_validate({"method": method, "features": features} | settings)
@@ -116,10 +122,13 @@ def evaluate(
             for table in tables(evaluation) + sweep_tables(evaluation):
                 say("")
                 show_table(table.headings, table.rows)
+        if scores:
+            _write_privately(scores, scores_csv(evaluation))
+            say(f"Wrote {scores}.", error=True)
         if report:
             from palmid.evaluation.report import render
 
-            _write_privately(report, render(evaluation, captures))
+            _write_privately(report, render(evaluation, captures).encode())
             say(f"Wrote {report}. It shows palms, so only you can read it.", error=True)
     except (EvaluationError, OSError) as error:
         say(str(error), error=True)
@@ -133,8 +142,8 @@ def _track(bar: Progress, steps: Sequence[Step], *, description: str) -> Iterato
     bar.remove_task(task)
 
 
-def _write_privately(path: Path, text: str) -> None:
+def _write_privately(path: Path, data: bytes) -> None:
     """Replace the file, so that an older one's permissions do not carry over."""
-    with NamedTemporaryFile("w", encoding="utf-8", dir=path.parent, delete=False) as file:
-        file.write(text)
+    with NamedTemporaryFile(dir=path.parent, delete=False) as file:
+        file.write(data)
     Path(file.name).replace(path)

@@ -8,7 +8,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator, StrMethodFormatter
 
 from palmid.evaluation.metrics import Rate, error_curve
-from palmid.evaluation.results import CrossValidation, Evaluation, Scored, Sweep
+from palmid.evaluation.results import CrossValidation, Evaluation, Scored, Sweep, genuine_scores, scores
 
 
 def plots(evaluation: Evaluation) -> dict[str, bytes]:
@@ -18,9 +18,9 @@ def plots(evaluation: Evaluation) -> dict[str, bytes]:
         ("Identification", evaluation.open_set, ("FPIR", "FNIR")),
         ("Verification", evaluation.verification, ("FMR", "FNMR")),
     ):
-        if scored.genuine and scored.impostor:
+        if scored.own and scored.others:
             drawn[f"{task}: detection error trade-off"] = _det(scored, *rates)
-            drawn[f"{task}: scores"] = _histogram(scored)
+            drawn[f"{task}: scores"] = histogram(scored)
     drawn["Cumulative match characteristic, with 95% intervals"] = _cmc(evaluation.closed_set.cmc)
     if evaluation.cross_validation:
         drawn["Cross-validation of N and m"] = _sweep(_as_sweep(evaluation.cross_validation))
@@ -40,25 +40,41 @@ def _cmc(rates: list[Rate]) -> Axes:
 def _det(scored: Scored, false_positives: str, false_negatives: str) -> Axes:
     """Each axis is logarithmic, but linear below about one error, so that zero has a place."""
     axes = _axes(f"{false_positives} (%)", f"{false_negatives} (%)")
-    _, positives, negatives = error_curve(np.array(scored.genuine), np.array(scored.impostor))
+    _, positives, negatives = error_curve(genuine_scores(scored.own), scores(scored.others))
     axes.plot(positives, negatives, clip_on=False, zorder=3, linewidth=2)
-    for scores, set_scale in ((scored.impostor, axes.set_xscale), (scored.genuine, axes.set_yscale)):
-        set_scale("symlog", linthresh=10 ** np.floor(np.log10(100 / len(scores))), linscale=0.5)
+    for attempts, set_scale in ((scored.others, axes.set_xscale), (scored.own, axes.set_yscale)):
+        set_scale("symlog", linthresh=10 ** np.floor(np.log10(100 / len(attempts))), linscale=0.5)
     for axis in (axes.xaxis, axes.yaxis):
         axis.set_major_formatter(StrMethodFormatter("{x:g}"))
     axes.set(xlim=(0, 100), ylim=(0, 100))
     return axes
 
 
-def _histogram(scored: Scored) -> Axes:
+def histogram(scored: Scored) -> Axes:
+    """Every attempt is drawn. Errors lie on top, and those with no score have a bar of their own."""
     axes = _axes("Score", "Count")
-    genuine, impostor = (np.extract(np.isfinite(s), s) for s in (scored.genuine, scored.impostor))
-    edges = np.histogram_bin_edges(np.concatenate([genuine, impostor]), 60)
-    for label, scores in (("Own palm", genuine), ("Another palm", impostor)):
-        axes.stairs(np.histogram(scores, edges)[0], edges, fill=True, alpha=0.6, label=label)
+    own, others = genuine_scores(scored.own), scores(scored.others)
+    missed = ~np.array([attempt.accepted for attempt in scored.own]) | np.isinf(own)
+    passed = np.array([attempt.accepted for attempt in scored.others])
+    found = np.concatenate([own, others])
+    edges = np.histogram_bin_edges(found[np.isfinite(found)], 60)
+    width = edges[1] - edges[0]
+    edges = np.concatenate([edges[0] - width * np.array([6, 4]), edges])  # A bar, then a gap.
+    for label, values, colour, alpha in (
+        ("Own palm, accepted", own[~missed], "tab:blue", 0.5),
+        ("Another palm, turned away", others[~passed], "tab:gray", 0.5),
+        ("Own palm, missed", own[missed], "tab:orange", 1),
+        ("Another palm, accepted", others[passed], "tab:red", 0.8),
+    ):
+        counts = np.histogram(np.maximum(values, edges[0]), edges)[0]
+        axes.stairs(counts, edges, fill=True, color=colour, alpha=alpha, label=f"{label}: {len(values):,}")
+    ticks = [
+        tick for tick in MaxNLocator(6).tick_values(edges[2], edges[-1]) if edges[4] <= tick <= edges[-1]
+    ]
+    axes.set_xticks([edges[0] + width, *ticks], ["none", *(f"{round(tick, 9):g}" for tick in ticks)])
     axes.set_yscale("symlog", linthresh=1, linscale=0.3)
     axes.yaxis.set_major_formatter(StrMethodFormatter("{x:g}"))
-    axes.legend()
+    axes.legend(loc="lower center", bbox_to_anchor=(0.5, 1), ncols=2, fontsize="small", frameon=False)
     return axes
 
 
@@ -74,9 +90,13 @@ def _sweep(sweep: Sweep) -> Axes:
 
 def _as_sweep(validation: CrossValidation) -> Sweep:
     curves: dict[str, dict[int, Rate]] = {}
+    chosen = validation.chosen
     for choice in validation.grid:
-        curves.setdefault(f"N = {choice.eigenvectors}", {})[choice.discriminants] = choice.rank1
-    return Sweep(title="", parameter="m", curves=curves)
+        if choice.discriminants == chosen.discriminants:
+            curves.setdefault(f"N, at m = {chosen.discriminants}", {})[choice.eigenvectors] = choice.rank1
+        if choice.eigenvectors == chosen.eigenvectors:
+            curves.setdefault(f"m, at N = {chosen.eigenvectors}", {})[choice.discriminants] = choice.rank1
+    return Sweep(title="", parameter="N or m", curves=curves)
 
 
 def _axes(x: str, y: str) -> Axes:

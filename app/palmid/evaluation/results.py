@@ -1,11 +1,14 @@
 """What an evaluation found. Dumped, this is the JSON of `palmid evaluate`; rates are in percent."""
 
+from collections.abc import Sequence
+from dataclasses import dataclass
 from statistics import mean, stdev
 from typing import Literal
 
+import numpy as np
 from pydantic import BaseModel, Field, computed_field
 
-from palmid.evaluation.metrics import OperatingPoint, Rate
+from palmid.evaluation.metrics import OperatingPoint, Rate, Scores
 
 
 class Data(BaseModel):
@@ -20,16 +23,39 @@ class Data(BaseModel):
     probes: int
 
 
-class Scored(BaseModel):
-    """Keeps the scores for plots, and out of the JSON."""
+@dataclass(frozen=True, slots=True)
+class Attempt:
+    """One presentation. The `candidate` is the palm that was claimed, or that a search listed first."""
 
-    genuine: list[float] = Field(exclude=True)
-    impostor: list[float] = Field(exclude=True)
+    probe: str
+    palm: str
+    candidate: str | None
+    score: float | None
+    threshold: float | None
+    accepted: bool
+    refusal: str | None
+
+
+class Scored(BaseModel):
+    """Keeps the attempts for the plots and the CSV, and out of the JSON."""
+
+    own: list[Attempt] = Field(exclude=True)  # Those that should be accepted.
+    others: list[Attempt] = Field(exclude=True)
+
+
+def genuine_scores(attempts: Sequence[Attempt]) -> Scores:
+    """No threshold mends a refusal or a wrong candidate, so those score minus infinity."""
+    return np.where([each.candidate == each.palm for each in attempts], scores(attempts), -np.inf)
+
+
+def scores(attempts: Sequence[Attempt]) -> Scores:
+    return np.array([-np.inf if each.score is None else each.score for each in attempts])
 
 
 class ClosedSet(BaseModel):
     """Every palm enrolled."""
 
+    attempts: list[Attempt] = Field(exclude=True)
     cmc: list[Rate]
     named_wrongly: Rate
     enrolments_refused: Rate

@@ -7,8 +7,16 @@ from typing import Literal
 import numpy as np
 
 from palmid.evaluation.metrics import Rate, at_false_positives, cumulative_matches, equal_error
-from palmid.evaluation.protocol import Accepted, Plan, Split, Track, accepted
-from palmid.evaluation.results import ClosedSet, Mistake, OpenSet, Verifications
+from palmid.evaluation.protocol import Accepted, Plan, Reading, Refused, Split, Track, accepted
+from palmid.evaluation.results import (
+    Attempt,
+    ClosedSet,
+    Mistake,
+    OpenSet,
+    Verifications,
+    genuine_scores,
+    scores,
+)
 from palmid.evaluation.site import TOP_K, Search, Site
 from palmid.matching.probe import Probe
 from palmid.recognition.answers import Verification
@@ -26,6 +34,7 @@ def closed_set(site: Site, searches: Sequence[Search]) -> ClosedSet:
         return deeper and max(deeper, TOP_K + 1)
 
     return ClosedSet(
+        attempts=[_searched(search) for search in searches],
         cmc=cumulative_matches(map(rank, searches), DEEPEST_RANK),
         named_wrongly=Rate.of(search.named_wrongly for search in searches),
         enrolments_refused=Rate.of(palm in site.refusals for palm in site.palms),
@@ -34,11 +43,11 @@ def closed_set(site: Site, searches: Sequence[Search]) -> ClosedSet:
 
 
 def open_set(site: Site, known: Sequence[Search], strangers: Sequence[Search], plan: Plan) -> OpenSet:
-    genuine = np.array([search.score if search.rank == 1 else -np.inf for search in known])
-    impostor = np.array([search.score for search in strangers])
+    own, others = ([_searched(search) for search in searches] for searches in (known, strangers))
+    genuine, impostor = genuine_scores(own), scores(others)
     return OpenSet(
-        genuine=genuine.tolist(),
-        impostor=impostor.tolist(),
+        own=own,
+        others=others,
         palms=len(site.palms),
         target_fpir=100 * plan.policy.fpir,
         fnir=Rate.of(search.named != search.palm for search in known),
@@ -53,26 +62,45 @@ def verifications(site: Site, split: Split, plan: Plan, track: Track) -> Verific
     """Let every probe claim its own palm, and a seeded sample of probes claim other palms."""
     enrolled = [palm for palm in split.gallery if site.recognizer.gallery.of_subject(palm)]
     claims = impostor_claims(accepted(split.probes), enrolled, plan.impostor_pairs, plan.recipe.seed)
-    failure = Verification(score=-np.inf, threshold=0)
     own, others = [], []
     for reading in track(split.probes, description="Verifying"):
         if isinstance(reading, Accepted):
-            probe = Probe(reading.roi)
-            own.append(site.recognizer.verify(probe, reading.shot.palm) or failure)
-            others += [site.recognizer.verify(probe, palm) or failure for palm in claims[reading]]
+            probe, palms = Probe(reading.roi), [reading.shot.palm, *claims[reading]]
+            true, *false = (_claimed(reading, palm, site.recognizer.verify(probe, palm)) for palm in palms)
+            own.append(true)
+            others += false
         else:
-            own.append(failure)
-    genuine, impostor = (np.array([answer.score for answer in answers]) for answers in (own, others))
-    eer, at_eer = equal_error(genuine, impostor) if others else (None, None)
+            own.append(_claimed(reading, reading.shot.palm, None))
+    eer, at_eer = equal_error(scores(own), scores(others)) if others else (None, None)
     return Verifications(
-        genuine=genuine.tolist(),
-        impostor=impostor.tolist(),
+        own=own,
+        others=others,
         target_fmr=100 * plan.policy.fmr,
-        fnmr=Rate.of(not answer.match for answer in own),
-        fmr=Rate.of(answer.match for answer in others),
+        fnmr=Rate.of(not attempt.accepted for attempt in own),
+        fmr=Rate.of(attempt.accepted for attempt in others),
         eer=eer,
         at_eer=at_eer,
     )
+
+
+def _searched(search: Search) -> Attempt:
+    if not search.candidates:
+        return _attempt(search.reading, None, None, None, accepted=False)
+    first = search.candidates[0].subject_id
+    return _attempt(search.reading, first, search.score, search.threshold, accepted=search.named is not None)
+
+
+def _claimed(reading: Reading, palm: str, answer: Verification | None) -> Attempt:
+    if answer is None:
+        return _attempt(reading, palm, None, None, accepted=False)
+    return _attempt(reading, palm, answer.score, answer.threshold, accepted=answer.match)
+
+
+def _attempt(
+    reading: Reading, candidate: str | None, score: float | None, threshold: float | None, *, accepted: bool
+) -> Attempt:
+    refusal = reading.reason if isinstance(reading, Refused) else None
+    return Attempt(reading.shot.name, reading.shot.palm, candidate, score, threshold, accepted, refusal)
 
 
 def impostor_claims(

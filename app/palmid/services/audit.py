@@ -1,18 +1,14 @@
 """Reading the audit log: by pages, as CSV, and as a feed."""
 
-import csv
-import io
-import re
-from collections.abc import Generator, Iterable
+from collections.abc import Generator
 
 from palmid.schemas.audit import AuditFilter, AuditPage, AuditQuery, EventPage, EventQuery
 from palmid.services.context import Context
+from palmid.spreadsheets import csv_heading, csv_rows
 from palmid.storage import audit, feed
 from palmid.storage.records import AuditEntry
 
 CSV_BATCH = 2000
-# Where a spreadsheet would see a formula begin. In many languages it splits cells at semicolons.
-FORMULA = re.compile(r"(?:^|(?<=;))(?=[\s\"]*[-=+@\uff0d\uff1d\uff0b\uff20])")
 
 
 def page(context: Context, query: AuditQuery) -> AuditPage:
@@ -27,9 +23,9 @@ def as_csv(context: Context, wanted: AuditFilter) -> Generator[bytes, None, None
     first = _newest(context, wanted, None, CSV_BATCH)  # Here, while a failure can still be answered.
 
     def chunks(entries: list[AuditEntry]) -> Generator[bytes, None, None]:
-        yield _lines([AuditEntry.model_fields]).encode("utf-8-sig")  # Or Excel guesses the encoding.
+        yield csv_heading(AuditEntry.model_fields)
         while entries:
-            yield _lines(entry.model_dump(mode="json").values() for entry in entries).encode()
+            yield csv_rows(entry.model_dump(mode="json").values() for entry in entries)
             entries = _newest(context, wanted, entries[-1].id, CSV_BATCH)
 
     return chunks(first)
@@ -47,11 +43,3 @@ def _newest(context: Context, wanted: AuditFilter, before: int | None, limit: in
     passing = audit.Filter(equal, wanted.query, wanted.since, wanted.until, context.caller.groups)
     with context.database.read() as connection:
         return audit.page(connection, passing, before=before, limit=limit)
-
-
-def _lines(rows: Iterable[Iterable[object]]) -> str:
-    text = io.StringIO()
-    csv.writer(text).writerows(
-        [FORMULA.sub("'", cell) if isinstance(cell, str) else cell for cell in row] for row in rows
-    )
-    return text.getvalue()

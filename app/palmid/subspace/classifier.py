@@ -97,7 +97,7 @@ class SubspaceClassifier(
 
     @property
     def _n_features_out(self) -> int:
-        return self.ensemble_.columns.size * self.ensemble_.discriminants.shape[2]
+        return int(self.ensemble_.columns.size * self.ensemble_.discriminants.shape[2])
 
     def _keep(self, matrices: Floats) -> None:
         self.vote_ = ExactVote(self.ensemble_).changed(range(len(matrices)), matrices)
