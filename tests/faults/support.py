@@ -1,15 +1,19 @@
 """Clients that keep a server busy while something goes wrong."""
 
 import os
+import socket
+import subprocess
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from functools import cache
 
 from tests.live import palm_png
+from tests.replicas import eventually
 
 # PALMID_TEST_SOAK=1 gives 100 kills, and 20,000 requests with 20 retrainings. That takes 15 minutes.
 SOAK = bool(os.environ.get("PALMID_TEST_SOAK"))
+UNPRIVILEGED = "nobody" if os.geteuid() == 0 else None  # PostgreSQL and PgBouncer refuse to run as root.
 
 
 @cache
@@ -29,6 +33,23 @@ def offer(server, identity):
     """Enrol two shots of a generated palm, under its number."""
     images = [("images", palm_png(identity, shot)) for shot in range(2)]
     return server.client.post("/enroll", data={"subject_id": str(identity)}, files=images)
+
+
+@contextmanager
+def listening(command, port, **options):
+    """Run a server, from when it takes connections on this port."""
+
+    def answers():
+        assert process.poll() is None, f"{command[0]} has ended"
+        with socket.socket() as connection:
+            return connection.connect_ex(("127.0.0.1", port)) == 0
+
+    with subprocess.Popen(command, **options) as process:
+        try:
+            eventually(answers)
+            yield process
+        finally:
+            process.kill()
 
 
 @contextmanager
