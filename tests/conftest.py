@@ -10,7 +10,7 @@ sys.dont_write_bytecode = False
 # The workers keep every core busy already, and idle BLAS threads spin.
 os.environ |= {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}
 
-pytest_plugins = ["tests.databases"]
+pytest_plugins = ["tests.databases", "tests.scripted"]
 
 TESTS = Path(__file__).resolve().parent
 REAL_PALMS = TESTS.parents[1] / "shared" / "palms"

@@ -1,4 +1,4 @@
-"""The one way in which a service says no."""
+"""The one way in which a service, or the library, says no."""
 
 
 class RefusalError(Exception):
@@ -19,6 +19,10 @@ class RefusalError(Exception):
         self.image = image
         self.reasons = reasons
         self.retry_after = retry_after
+
+    def __reduce__(self) -> tuple[object, ...]:
+        """Survive pickling, as from a worker process to its pool."""
+        return type(self), (self.code, self.detail), vars(self)
 
 
 def not_found(thing: str) -> RefusalError:

@@ -61,8 +61,8 @@ def test_subjects_are_listed_shown_and_deleted(palmid, server, monkeypatch):
 def test_an_id_never_leads_to_another_route(palmid, server, subject_id):
     sample = server.enrol("bob", 2)["sample_ids"][0]
     subject_id = subject_id.replace("samples/1", f"samples/{sample}")
-    assert palmid("subjects", "show", subject_id).code == 2
-    assert palmid("subjects", "delete", subject_id, "--yes").code == 2
+    assert palmid("subjects", "show", subject_id).code == 4
+    assert palmid("subjects", "delete", subject_id, "--yes").code == 4
     assert len(server.client.get("/subjects/bob").json()["palms"][0]["samples"]) == 2
 
 

@@ -1,18 +1,37 @@
 """The `palmid` command. Each command imports what is heavy for itself, so that the others start fast."""
 
+from typing import Annotated
+
 import typer
 
+import palmid
 from palmid.cli import keys, subjects
 from palmid.cli.demo import demo
 from palmid.cli.evaluate import evaluate
 from palmid.cli.export import export
 from palmid.cli.importing import import_subjects
-from palmid.cli.palms import enroll, identify
+from palmid.cli.palms import enroll, identify, verify
+from palmid.cli.pictures import compare, inspect
 from palmid.cli.serve import reset_admin_key, serve, worker
 from palmid.cli.train import train
 
 LOCAL = "On this machine"
 REMOTE = "Over HTTP, with PALMID_URL and PALMID_KEY"
+
+
+def _show_version(asked: bool) -> None:
+    if asked:
+        typer.echo(f"palmid {palmid.__version__}")
+        raise typer.Exit
+
+
+def _options(
+    version: Annotated[
+        bool,
+        typer.Option("--version", callback=_show_version, is_eager=True, help="Show the version and exit."),
+    ] = False,
+) -> None:
+    pass
 
 
 def main() -> None:
@@ -21,9 +40,10 @@ def main() -> None:
         no_args_is_help=True,
         pretty_exceptions_show_locals=False,  # They would show keys and images.
     )
-    for local in (serve, worker, reset_admin_key, demo, evaluate):
+    cli.callback()(_options)
+    for local in (serve, worker, reset_admin_key, demo, compare, inspect, evaluate):
         cli.command(rich_help_panel=LOCAL)(local)
-    for remote in (enroll, identify, train, export):
+    for remote in (enroll, identify, verify, train, export):
         cli.command(rich_help_panel=REMOTE)(remote)
     cli.command("import", rich_help_panel=REMOTE)(import_subjects)
     cli.add_typer(subjects.commands(), name="subjects", rich_help_panel=REMOTE)

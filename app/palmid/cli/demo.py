@@ -10,17 +10,21 @@ import sys
 import tempfile
 import time
 from collections.abc import Iterator
-from contextlib import closing, contextmanager, suppress
+from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
-import httpx
 import typer
 
-from palmid.cli.client import Client, Exit, Failure, reporting
+import palmid
+from palmid.cli.exits import reporting
 from palmid.cli.palms import show_decision
 from palmid.cli.terminal import progress_bar, say
 from palmid.cli.train import finished
+from palmid.errors import RefusalError
+
+if TYPE_CHECKING:
+    from palmid import Gallery
 
 SUBJECTS = 40
 ENROLLED_SHOTS = 3
@@ -41,11 +45,11 @@ def demo(
         reporting(as_json=False),
         tempfile.TemporaryDirectory(prefix="palmid-demo-") as folder,
         _server(Path(folder), port, key) as server,
-        closing(Client(url, key, proxies=False)) as client,
+        palmid.connect(url, key, trust_env=False) as gallery,
     ):
-        _wait_until_ready(client, server, Path(folder))
-        _fill_gallery(client)
-        _show_searches(client)
+        _wait_until_ready(gallery, server, Path(folder))
+        _fill_gallery(gallery)
+        _show_searches(gallery)
         _write_samples(Path(folder))
         typer.echo(
             f"\nConsole   {url}/\nAPI docs  {url}/docs\nDemo key  {key}\n\n"
@@ -84,18 +88,18 @@ def _server(folder: Path, port: int, key: str) -> Iterator[subprocess.Popen[byte
             server.wait()
 
 
-def _wait_until_ready(client: Client, server: subprocess.Popen[bytes], folder: Path) -> None:
+def _wait_until_ready(gallery: "Gallery", server: subprocess.Popen[bytes], folder: Path) -> None:
     while server.poll() is None:
-        with suppress(httpx.TransportError, Failure):
-            client.call("GET", "/health/ready")
+        with suppress(RefusalError):
+            gallery.whoami()
             return
         time.sleep(0.2)
     raise _stopped(folder)
 
 
-def _stopped(folder: Path) -> Failure:
+def _stopped(folder: Path) -> RefusalError:
     last_lines = (folder / "server.log").read_text(errors="replace").splitlines()[-3:]
-    return Failure.of(Exit.FAILED, "server_stopped", f"The server stopped. {' '.join(last_lines)}")
+    return RefusalError("server_stopped", f"The server stopped. {' '.join(last_lines)}")
 
 
 def _png(identity: int, shot: int) -> bytes:
@@ -109,20 +113,19 @@ def _name(identity: int) -> str:
     return f"generated-{identity:02}"
 
 
-def _fill_gallery(client: Client) -> None:
+def _fill_gallery(gallery: "Gallery") -> None:
     with progress_bar() as bar:
         for identity in bar.track(range(1, SUBJECTS + 1), description="Enrolling"):
             images = [_png(identity, shot) for shot in range(ENROLLED_SHOTS)]
-            hand = "left" if identity % 2 else "right"
-            client.upload("/enroll", "images", images, subject_id=_name(identity), hand=hand)
-    finished(client, client.call("POST", "/train", json={}))
+            gallery.enroll(_name(identity), images, hand="left" if identity % 2 else "right")
+    finished(gallery, gallery.start_training())
     say(f"Enrolled {SUBJECTS} generated palms and trained a model.")
 
 
-def _show_searches(client: Client) -> None:
+def _show_searches(gallery: "Gallery") -> None:
     for identity, who in ((SHOWN, _name(SHOWN)), (STRANGER, "a stranger")):
         typer.echo(f"\nA new capture of {who}:")
-        show_decision(client.upload("/identify", "image", [_png(identity, ENROLLED_SHOTS)], top_k=3))
+        show_decision(gallery.identify(_png(identity, ENROLLED_SHOTS), top_k=3))
 
 
 def _write_samples(folder: Path) -> None:

@@ -1,11 +1,14 @@
 """`palmid keys`."""
 
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated, cast
 
 import typer
 
-from palmid.cli.client import Json, connect
+from palmid.cli.exits import connect
 from palmid.cli.terminal import AsJson, say, show_json, show_table
+
+if TYPE_CHECKING:
+    from palmid.storage.records import Key, Scope
 
 SCOPES = "identify, explain, enroll, manage, monitor or admin. Repeat it for several."
 
@@ -20,37 +23,37 @@ def commands() -> typer.Typer:
 
 def list_keys(as_json: AsJson = False) -> None:
     """List the keys, without their secrets."""
-    with connect(as_json) as client:
-        keys = list(client.items("/keys"))
+    with connect(as_json) as gallery:
+        keys = list(gallery.keys())
         if as_json:
             show_json(keys)
         else:
             show_table(("Id", "Name", "Scopes", "Created"), map(_row, keys))
 
 
-def _row(key: Json) -> tuple[int, str, str, str]:
-    return key["id"], key["name"], ", ".join(key["scopes"]), key["created_at"][:10]
+def _row(key: "Key") -> tuple[int, str, str, str]:
+    return key.id, key.name, ", ".join(key.scopes), str(key.created_at.date())
 
 
 def create_key(
     name: str, scope: Annotated[list[str], typer.Option(help=SCOPES)], as_json: AsJson = False
 ) -> None:
     """Make a key for a device, and print it this once."""
-    with connect(as_json) as client:
-        key = client.call("POST", "/keys", json={"name": name, "scopes": scope})
+    with connect(as_json) as gallery:
+        key = gallery.create_key(name, cast("list[Scope]", scope))
         if as_json:
             show_json(key)
         else:
-            say(f"Created key {key['id']}, {key['name']}. It is not shown again:", error=True)
-            say(key["key"])
+            say(f"Created key {key.id}, {key.name}. It is not shown again:", error=True)
+            say(key.key)
 
 
 def revoke_key(
     key_id: Annotated[int, typer.Argument(help="From `palmid keys list`.")], as_json: AsJson = False
 ) -> None:
     """Revoke a key at once."""
-    with connect(as_json) as client:
-        client.call("DELETE", f"/keys/{key_id}")
+    with connect(as_json) as gallery:
+        gallery.revoke_key(key_id)
         if as_json:
             show_json({"revoked": key_id})
         else:

@@ -2,13 +2,15 @@
 
 import json
 from collections.abc import Iterable
-from typing import Annotated
-from urllib.parse import quote
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from palmid.cli.client import Exit, Failure, Json, connect
+from palmid.cli.exits import connect
 from palmid.cli.terminal import AsJson, count, plain, say, show_json, show_table
+
+if TYPE_CHECKING:
+    from palmid.storage.records import Subject
 
 
 def commands() -> typer.Typer:
@@ -24,8 +26,8 @@ def list_subjects(
     as_json: AsJson = False,
 ) -> None:
     """List the subjects."""
-    with connect(as_json) as client:
-        subjects = client.items("/subjects", query=query)
+    with connect(as_json) as gallery:
+        subjects = gallery.subjects(query or "")
         if as_json:
             show_json(list(subjects))
         else:
@@ -34,8 +36,8 @@ def list_subjects(
 
 def show_subject(subject_id: str, as_json: AsJson = False) -> None:
     """Show one subject."""
-    with connect(as_json) as client:
-        subject = client.call("GET", subject_path(subject_id))
+    with connect(as_json) as gallery:
+        subject = gallery.subject(subject_id)
         if as_json:
             show_json(subject)
         else:
@@ -50,27 +52,19 @@ def delete_subject(
     """Erase a subject's images, templates and metadata."""
     if not yes:
         typer.confirm(f"Erase {plain(subject_id)} for good?", abort=True, err=True)
-    with connect(as_json) as client:
-        client.call("DELETE", subject_path(subject_id))
+    with connect(as_json) as gallery:
+        gallery.delete_subject(subject_id)
         if as_json:
             show_json({"deleted": subject_id})
         else:
             say(f"Deleted {subject_id}.")
 
 
-def subject_path(subject_id: str) -> str:
-    if subject_id in ("", ".", "..") or "/" in subject_id:  # Even escaped, these lead to another route.
-        raise Failure.of(Exit.USAGE, "invalid_subject_id", "No subject can have that id.")
-    return f"/subjects/{quote(subject_id, safe='')}"
-
-
-def _show(subjects: Iterable[Json]) -> None:
+def _show(subjects: Iterable["Subject"]) -> None:
     show_table(("Subject", "Palms", "Enrolled", "Metadata"), map(_row, subjects))
 
 
-def _row(subject: Json) -> tuple[str, str, str, str]:
-    palms = (
-        f"{palm['hand'] or 'palm'}: {count(len(palm['samples']), 'sample')}" for palm in subject["palms"]
-    )
-    metadata = json.dumps(subject["metadata"], ensure_ascii=False) if subject["metadata"] else ""
-    return subject["subject_id"], ", ".join(palms), subject["created_at"][:10], metadata
+def _row(subject: "Subject") -> tuple[str, str, str, str]:
+    palms = (f"{palm.hand or 'palm'}: {count(len(palm.samples), 'sample')}" for palm in subject.palms)
+    metadata = json.dumps(subject.metadata, ensure_ascii=False) if subject.metadata else ""
+    return subject.subject_id, ", ".join(palms), str(subject.created_at.date()), metadata

@@ -32,7 +32,10 @@ def say(line: str, *, error: bool = False) -> None:
 
 
 def show_json(value: object) -> None:
-    typer.echo(json.dumps(value, indent=2))
+    """A result of the library is printed as the server sent it."""
+    typer.echo(
+        json.dumps(value, indent=2, default=lambda reply: reply.model_dump(mode="json", exclude_unset=True))
+    )
 
 
 def show_table(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> None:

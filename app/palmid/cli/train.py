@@ -1,14 +1,15 @@
 """`palmid train`."""
 
-import time
-from typing import Annotated, Literal
+from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
-from palmid.cli.client import Client, Exit, Failure, Json, connect, given
+from palmid.cli.exits import connect
 from palmid.cli.terminal import AsJson, count, progress_bar, say, show_json
 
-POLL_SECONDS = 0.25
+if TYPE_CHECKING:
+    from palmid import Gallery
+    from palmid.storage.records import Job
 
 
 def train(
@@ -22,32 +23,27 @@ def train(
     as_json: AsJson = False,
 ) -> None:
     """Train a model now. The server also does so by itself after the gallery changes."""
-    recipe = given(method=method, features=features)
+    recipe: dict[str, str] = {
+        name: value for name, value in (("method", method), ("features", features)) if value
+    }
     for setting in parameter or ():
         name, equals, recipe[name] = setting.partition("=")
         if not equals:
             raise typer.BadParameter("Write it as NAME=VALUE.", param_hint="--set")
-    with connect(as_json) as client:
-        job = client.call("POST", "/train", json=recipe)
+    with connect(as_json) as gallery:
+        job = gallery.start_training(**recipe)
         if wait:
-            job = finished(client, job)
+            job = finished(gallery, job)
         if as_json:
             show_json(job)
         elif wait:
-            model = client.call("GET", "/model")
-            palms = model["trained_on"]["palms"]
-            say(f"Serving model {model['version']}: {model['method']} on {count(palms, 'palm')}.")
+            model = gallery.model()
+            say(f"Serving model {model.version}: {model.method} on {count(model.trained_on.palms, 'palm')}.")
         else:
-            say(f"Job {job['id']} is {job['status']}.")
+            say(f"Job {job.id} is {job.status}.")
 
 
-def finished(client: Client, job: Json) -> Json:
+def finished(gallery: "Gallery", job: "Job") -> "Job":
     with progress_bar() as bar:
         task = bar.add_task("Training", total=1)
-        while job["status"] in ("queued", "running"):
-            time.sleep(POLL_SECONDS)
-            job = client.call("GET", f"/jobs/{job['id']}")
-            bar.update(task, completed=job["progress"])
-    if job["status"] != "succeeded":
-        raise Failure.of(Exit.FAILED, "training_failed", f"Training failed: {job['error']}")
-    return job
+        return gallery.wait(job, lambda done: bar.update(task, completed=done))

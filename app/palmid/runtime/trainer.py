@@ -28,7 +28,7 @@ ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "VECLIB_M
 
 class Trainer(Periodic):
     def __init__(self, database: Database, settings: Settings) -> None:
-        super().__init__("trainer", self._work)
+        super().__init__("trainer", self.run_next)
         self._database = database
         self._url = settings.database_url
         self._delay = timedelta(seconds=settings.retrain_delay_seconds)
@@ -66,21 +66,23 @@ class Trainer(Periodic):
                 return False
         return now >= min(gallery.changed_at, gallery.stale_since + PATIENCE) + self._delay
 
-    def _work(self) -> None:
-        while not self.stopping.is_set() and (job := self.claim()):
-            log.info("Training job %d has started.", job.id)
-            self._supervise(job)
-            self._database.scrub(always=True)  # The model that was replaced.
-            with self._database.write() as connection:
-                jobs.renew(connection, job, timedelta())  # If it is unfinished, anyone may resume it now.
-                ended = jobs.find(connection, job.id) or job
-            level = logging.INFO if ended.status == "succeeded" else logging.WARNING
-            log.log(
-                level,
-                "Training job %d: %s",
-                job.id,
-                ended.error or ended.status.replace("running", "cut short"),
-            )
+    def run_next(self) -> None:
+        """Run one job, if any is due."""
+        if not (job := self.claim()):
+            return
+        log.info("Training job %d has started.", job.id)
+        self._supervise(job)
+        self._database.scrub(always=True)  # The model that was replaced.
+        with self._database.write() as connection:
+            jobs.renew(connection, job, timedelta())  # If it is unfinished, anyone may resume it now.
+            ended = jobs.find(connection, job.id) or job
+        level = logging.INFO if ended.status == "succeeded" else logging.WARNING
+        log.log(
+            level,
+            "Training job %d: %s",
+            job.id,
+            ended.error or ended.status.replace("running", "cut short"),
+        )
 
     def _supervise(self, job: Job) -> None:
         """The child exits when its input closes, so it cannot outlive this process."""

@@ -9,6 +9,10 @@ from palmid.services.context import Context
 
 
 def inspect(_: Context, request: InspectRequest) -> Inspection:
+    return describe(request)
+
+
+def describe(request: InspectRequest) -> Inspection:
     with reading_image():
         found = capture.inspect(request.image, request.kind)
     return Inspection(

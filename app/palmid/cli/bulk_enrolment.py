@@ -6,11 +6,14 @@ a batch, which is sent again without that image until the rest agree. Further im
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
-from palmid.cli.client import Client, Exit, Failure, Json
+from palmid.cli.exits import Exit, exit_code
+from palmid.errors import RefusalError
 
-BATCH = 20  # The most images that a request takes.
+if TYPE_CHECKING:
+    from palmid import Gallery
+
 MISMATCH, DUPLICATE, FULL = "palm_mismatch", "duplicate_palm", "palm_full"
 
 ANOTHER_PALM = "It does not match the subject's palm. If it is their other hand, move it to left/ or right/."
@@ -30,15 +33,15 @@ class Pile:
 
 
 @dataclass
-class Intake:
-    client: Client
+class SubjectImport:
+    gallery: "Gallery"
     subject_id: str
     piles: Sequence[Pile]
-    fields: Json  # Sent with every request.
+    fields: dict[str, Any]  # Sent with every request.
     two_hands: bool = False
 
     added: int = 0
-    problems: dict[Image, Json] = field(default_factory=dict)
+    problems: dict[Image, RefusalError] = field(default_factory=dict)
     confirmed: bool = False  # Some image was accepted, so this id does belong to this person.
 
     def run(self) -> None:
@@ -51,12 +54,14 @@ class Intake:
             return
         for pile in unconfirmed:
             self._enrol(pile.images, pile.hand, new_palm=True)
-        others = [image for image, problem in self.problems.items() if problem["code"] == MISMATCH]
+        others = [image for image, problem in self.problems.items() if problem.code == MISMATCH]
         if self.two_hands and len(others) > 1:  # One image alone is more likely misfiled than a hand.
             self._enrol(others, None, new_palm=True)
 
     def _enrol(self, images: Sequence[Image], hand: str | None, *, new_palm: bool) -> None:
-        size = min(len(images), BATCH)
+        from palmid.schemas.fields import MAX_SAMPLES
+
+        size = min(len(images), MAX_SAMPLES)
         batch = [images[step * len(images) // size] for step in range(size)]  # From all through the pile.
         later = [image for image in images if image not in batch]
         if problem := self._start_palm(batch, later, hand, new_palm):
@@ -68,24 +73,24 @@ class Intake:
 
     def _start_palm(
         self, batch: list[Image], later: list[Image], hand: str | None, new_palm: bool
-    ) -> Json | None:
+    ) -> RefusalError | None:
         """Whittle `batch` down until it is accepted. Return the problem if the whole pile is refused."""
         strays = 0
         while problem := self._send(batch, hand, new_palm=new_palm):
-            index = problem.get("image")
-            if problem["code"] == FULL:  # It is an enrolled palm, which may have room for some of them.
+            index = problem.image
+            if problem.code == FULL:  # It is an enrolled palm, which may have room for some of them.
                 self.confirmed = True
                 later[:0] = batch
                 break
-            if index is None and problem.get("status") == 413 and len(batch) > 1:
+            if index is None and problem.code == "body_too_large" and len(batch) > 1:
                 later[:0] = batch[1::2]
                 del batch[1::2]
                 continue
             # Someone else's palm is refused whole: its least typical image might slip through alone.
-            if index is None or problem["code"] == DUPLICATE:
+            if index is None or problem.code == DUPLICATE:
                 return problem
             self.problems[batch.pop(index)] = problem
-            if problem["code"] == MISMATCH:
+            if problem.code == MISMATCH:
                 strays += 1
             elif later:
                 batch.append(later.pop(0))
@@ -94,26 +99,26 @@ class Intake:
             # With no majority, the palm that is left could as well be someone else's.
             outnumbered = strays > 2 * len(batch) if self.two_hands else strays >= len(batch)
             if strays and (len(batch) < 2 or outnumbered):
-                return {"code": MISMATCH, "detail": NO_MAIN_PALM}
+                return RefusalError(MISMATCH, NO_MAIN_PALM)
         return None
 
-    def _send(self, images: Sequence[Image], hand: str | None, *, new_palm: bool) -> Json | None:
+    def _send(self, images: Sequence[Image], hand: str | None, *, new_palm: bool) -> RefusalError | None:
         """Return the problem if the images are refused. Any other failure ends the import."""
         contents = []
         for index, image in enumerate(images):
             try:
                 contents.append(image.read())
             except OSError as error:
-                return {"code": "file_error", "detail": error.strerror, "image": index}
-        fields = {"subject_id": self.subject_id, "hand": hand, "new_palm": new_palm, **self.fields}
+                return RefusalError("file_error", str(error.strerror), image=index)
+        fields = {"hand": hand, "new_palm": new_palm, **self.fields}
         try:
-            self.added += self.client.upload("/enroll", "images", contents, **fields)["added"]
-        except UnicodeEncodeError:
-            return {"code": "invalid_text", "detail": "The folder's name is not valid UTF-8."}
-        except Failure as failure:
-            if failure.exit_code != Exit.REFUSED:
+            self.added += self.gallery.enroll(self.subject_id, contents, **fields).added
+        except RefusalError as refusal:
+            if exit_code(refusal) != Exit.REFUSED:
                 raise
-            return failure.problem | ({"detail": ANOTHER_PALM} if failure.problem["code"] == MISMATCH else {})
+            # A copy, because the refusal's traceback holds the images.
+            detail = ANOTHER_PALM if refusal.code == MISMATCH else refusal.detail
+            return RefusalError(refusal.code, detail, image=refusal.image)
         self.confirmed = True
         for image in images:
             self.problems.pop(image, None)

@@ -1,0 +1,203 @@
+"""The one interface. Each method names its use case and its route, for the transport to choose from."""
+
+import time
+from collections.abc import Callable, Iterator, Sequence
+from os import PathLike
+from pathlib import Path
+from typing import Any, Self, TypeVar
+
+from palmid.errors import RefusalError
+from palmid.library.downloads import save_export
+from palmid.library.images import Image, Images, as_file, as_files
+from palmid.library.transport import Call, Transport, checked, given
+from palmid.schemas.audit import AuditPage, AuditQuery
+from palmid.schemas.comparison import CompareRequest, Comparison
+from palmid.schemas.fields import Kind
+from palmid.schemas.keys import Identity, KeyPage, KeyRequest, NewKey
+from palmid.schemas.paging import MAX_LIMIT, Page, PageQuery, RowQuery
+from palmid.schemas.recognition import (
+    Identification,
+    IdentifyRequest,
+    Inspection,
+    InspectRequest,
+    Verification,
+    VerifyRequest,
+)
+from palmid.schemas.subjects import EnrollRequest, Enrolment, SubjectChange, SubjectPage, SubjectQuery
+from palmid.schemas.training import JobPage, ServingModel
+from palmid.storage.records import AuditEntry, Hand, Job, Key, Scope, Subject
+
+Item = TypeVar("Item")
+
+POLL_SECONDS = 0.25
+
+
+class Gallery:
+    """What `palmid.open` and `palmid.connect` return. Threads may share one."""
+
+    def __init__(self, transport: Transport) -> None:
+        self._transport = transport
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        self._transport.close()
+
+    # Palms
+
+    def enroll(
+        self,
+        subject_id: str,
+        images: Images,
+        *,
+        hand: Hand | None = None,
+        metadata: dict[str, Any] | None = None,
+        kind: Kind = "auto",
+        new_palm: bool = False,
+        force: bool = False,
+    ) -> Enrolment:
+        """Enrol captures of one palm: all of them, or none. An image that is already stored adds nothing."""
+        options = given(hand=hand, metadata=metadata, kind=kind, new_palm=new_palm, force=force)
+        request = checked(EnrollRequest, subject_id=subject_id, images=as_files(images), **options)
+        return self._transport.ask(Call.of("enrolment.enrol", "POST /enroll", request), Enrolment)
+
+    def identify(
+        self, image: Images, *, top_k: int | None = None, per_subspace: bool = False, kind: Kind = "auto"
+    ) -> Identification:
+        """Say whose palm this is, from one image or from several frames of one presentation."""
+        options = given(top_k=top_k, per_subspace=per_subspace, kind=kind)
+        request = checked(IdentifyRequest, **_frames(image), **options)
+        return self._transport.ask(Call.of("search.identify", "POST /identify", request), Identification)
+
+    def verify(self, subject_id: str, image: Images, *, kind: Kind = "auto") -> Verification:
+        """Say whether this palm is the subject's, from one image or from several frames."""
+        request = checked(VerifyRequest, subject_id=subject_id, **_frames(image), kind=kind)
+        return self._transport.ask(Call.of("search.verify", "POST /verify", request), Verification)
+
+    def compare(self, image: Image, other: Image, *, kind: Kind = "auto") -> Comparison:
+        """Say whether two pictures show the same palm, at this site's threshold. Nothing is stored."""
+        request = checked(CompareRequest, image=as_file(image), other=as_file(other, 1), kind=kind)
+        return self._transport.ask(Call.of("comparison.compare", "POST /compare", request), Comparison)
+
+    def inspect(self, image: Image, *, kind: Kind = "auto") -> Inspection:
+        """Find the palm in a picture, and judge it as enrolment and search do. Nothing is stored."""
+        request = checked(InspectRequest, image=as_file(image), kind=kind)
+        return self._transport.ask(Call.of("inspection.inspect", "POST /inspect", request), Inspection)
+
+    # Subjects
+
+    def subjects(self, query: str = "") -> Iterator[Subject]:
+        """Every subject whose id contains `query`, in the order of their ids."""
+        return self._items("subjects.page", "GET /subjects", SubjectQuery, SubjectPage, query=query)
+
+    def subject(self, subject_id: str) -> Subject:
+        call = Call.of("subjects.read", "GET /subjects/{subject_id}", subject_id=subject_id)
+        return self._transport.ask(call, Subject)
+
+    def update_subject(self, subject_id: str, /, **changes: Any) -> Subject:
+        """Change the fields given, which are those of `PATCH /subjects/{subject_id}`."""
+        change = checked(SubjectChange, **changes)
+        call = Call.of("subjects.update", "PATCH /subjects/{subject_id}", change, subject_id=subject_id)
+        return self._transport.ask(call, Subject)
+
+    def delete_subject(self, subject_id: str) -> None:
+        """Erase a subject's images, templates and metadata."""
+        self._transport.tell(
+            Call.of("subjects.erase", "DELETE /subjects/{subject_id}", subject_id=subject_id)
+        )
+
+    def delete_sample(self, subject_id: str, sample_id: int) -> None:
+        """Erase one sample. A palm goes with its last sample, and a subject with their last palm."""
+        route = "DELETE /subjects/{subject_id}/samples/{sample_id}"
+        self._transport.tell(
+            Call.of("subjects.erase_sample", route, subject_id=subject_id, sample_id=sample_id)
+        )
+
+    def sample_image(self, subject_id: str, sample_id: int) -> bytes:
+        """A sample's ROI, as a PNG. The audit log records it."""
+        route = "GET /subjects/{subject_id}/samples/{sample_id}/image"
+        call = Call.of("subjects.image", route, subject_id=subject_id, sample_id=sample_id)
+        return b"".join(self._transport.download(call))
+
+    # Training
+
+    def train(self, /, **recipe: Any) -> Job:
+        """Train a model now, and wait until it serves. The recipe has the fields of `POST /train`."""
+        return self.wait(self.start_training(**recipe))
+
+    def start_training(self, /, **recipe: Any) -> Job:
+        """Queue a job, and return at once."""
+        from palmid.subspace.recipe import (
+            Recipe,  # It loads the kernels, which a client has no other use for.
+        )
+
+        return self._transport.ask(Call.of("training.request", "POST /train", checked(Recipe, **recipe)), Job)
+
+    def wait(self, job: Job, progress: Callable[[float], object] = lambda _: None) -> Job:
+        """Follow a job until it has succeeded. `progress` is told how far it is, from 0 to 1."""
+        while job.status in ("queued", "running"):
+            time.sleep(POLL_SECONDS)
+            job = self.job(job.id)
+            progress(job.progress)
+        if job.status != "succeeded":
+            raise RefusalError("training_failed", f"Training failed: {job.error}")
+        return job
+
+    def job(self, job_id: int) -> Job:
+        return self._transport.ask(Call.of("training.read_job", "GET /jobs/{job_id}", job_id=job_id), Job)
+
+    def jobs(self) -> Iterator[Job]:
+        """Training jobs, newest first."""
+        return self._items("training.list_jobs", "GET /jobs", RowQuery, JobPage)
+
+    def model(self) -> ServingModel:
+        return self._transport.ask(Call.of("training.read_model", "GET /model"), ServingModel)
+
+    # Administration
+
+    def whoami(self) -> Identity:
+        return self._transport.ask(Call.of("keys.whoami", "GET /whoami"), Identity)
+
+    def create_key(self, name: str, scopes: Sequence[Scope]) -> NewKey:
+        """Make a key for a device. Its secret, `key`, is shown only now."""
+        request = checked(KeyRequest, name=name, scopes=scopes)
+        return self._transport.ask(Call.of("keys.create", "POST /keys", request), NewKey)
+
+    def keys(self) -> Iterator[Key]:
+        return self._items("keys.page", "GET /keys", RowQuery, KeyPage)
+
+    def revoke_key(self, key_id: int) -> None:
+        self._transport.tell(Call.of("keys.revoke", "DELETE /keys/{key_id}", key_id=key_id))
+
+    def audit(self, **filters: Any) -> Iterator[AuditEntry]:
+        """Who did what, newest first. The filters are those of `GET /audit`."""
+        return self._items("audit.page", "GET /audit", AuditQuery, AuditPage, **filters)
+
+    def export(self, file: str | PathLike[str], progress: Callable[[int], object] = lambda _: None) -> int:
+        """Save every subject in a zip, and return their number. `progress` is told the bytes so far."""
+        chunks = self._transport.download(Call.of("export.export", "GET /export"))
+        return save_export(chunks, Path(file), progress)
+
+    def _items(
+        self, use_case: str, route: str, form: type[PageQuery], page: type[Page[Item]], **filters: Any
+    ) -> Iterator[Item]:
+        """Every item of a paged list, fetched as it is needed."""
+        # A server ignores a parameter that it does not know, and a misspelt filter would select everything.
+        if unknown := filters.keys() - (form.model_fields.keys() - {"cursor", "limit"}):
+            raise RefusalError("invalid_request", f"{min(unknown)}: there is no such filter.")
+        cursor = None
+        while True:
+            query = checked(form, limit=MAX_LIMIT, **given(cursor=cursor, **filters))
+            found = self._transport.ask(Call.of(use_case, route, query), page)
+            yield from found.items
+            if (cursor := found.next) is None:
+                return
+
+
+def _frames(images: Images) -> dict[str, object]:
+    files = as_files(images)
+    return {"image": files[0]} if len(files) == 1 else {"images": files}

@@ -1,0 +1,17 @@
+"""Comparing two pictures."""
+
+from pydantic import BaseModel, Field
+
+from palmid.schemas.fields import Image, Upload
+from palmid.schemas.recognition import SCORE, THRESHOLD, Decision
+
+
+class CompareRequest(Upload):
+    image: Image
+    other: Image
+
+
+class Comparison(BaseModel):
+    decision: Decision
+    score: float = Field(description=SCORE, examples=[0.61])
+    threshold: float = Field(description=THRESHOLD, examples=[0.23])

@@ -1,0 +1,28 @@
+"""Whether two pictures show the same palm."""
+
+from palmid.capture import accept
+from palmid.matching.probe import Probe
+from palmid.recognition.gallery import Sample
+from palmid.recognition.recognizer import Recognizer
+from palmid.schemas.comparison import CompareRequest, Comparison
+from palmid.services.captures import reading_image
+from palmid.services.context import Context
+from palmid.services.search import decision
+
+
+def compare(context: Context, request: CompareRequest) -> Comparison:
+    context.caller.require("explain")
+    return compare_with(context.snapshot.recognizer, request)
+
+
+def compare_with(site: Recognizer, request: CompareRequest) -> Comparison:
+    """Verify `image` as the site would, had it enrolled `other` and nothing else."""
+    probes = []
+    for index, image in enumerate((request.image, request.other)):
+        with reading_image(index):
+            probes.append(Probe(accept(image, request.kind).roi))
+    probe, enrolled = probes
+    alone = Recognizer(model=site.model, policy=site.policy)
+    result = alone.changed([Sample(0, 0, "other", None, enrolled.template)]).verify(probe, "other")
+    assert result is not None
+    return Comparison(decision=decision(result.match), score=result.score, threshold=result.threshold)
