@@ -28,7 +28,7 @@ the nearest: it shows how they agree, but someone wins the vote even when the pa
 | scope | allows |
 |---|---|
 | `identify` | `/identify`, `/verify` and `/inspect`, with the decision alone |
-| `explain` | with `identify`: scores, candidates and ballots |
+| `explain` | with `identify`: scores, candidates and ballots, and `/compare` |
 | `enroll` | new subjects, and more images of a palm that they have |
 | `manage` | reading, changing and deleting subjects; training; with `enroll`, `new_palm` |
 | `monitor` | `/metrics` |
@@ -47,7 +47,7 @@ def build_api(service: Service) -> FastAPI:
 
     @asynccontextmanager
     async def lifespan(_: FastAPI) -> AsyncIterator[None]:
-        service.start_serving()
+        service.start()
         yield
         gate.close()
         service.stop()

@@ -4,7 +4,6 @@ It leaves the process's settings alone. It also leaves to the server all that a 
 unasked, such as deleting old audit entries: this program may have been given other settings, or none.
 """
 
-from palmid.runtime import templates
 from palmid.runtime.periodic import Periodic
 from palmid.runtime.service import Service
 from palmid.runtime.trainer import Trainer
@@ -18,7 +17,7 @@ POLL_SECONDS = 0.1
 class Embedded:
     def __init__(self, database: Database, settings: Settings) -> None:
         self.service = service = Service(database, settings)
-        templates.rebuild(database)
+        service.mend()
         service.replica.current()
         self._may_wait = settings.train
         self._chores = [

@@ -40,10 +40,6 @@ class Service:
     def start(self) -> None:
         """Return at once. `ready` turns true when the gallery is loaded and the kernels are warm."""
         self._upkeep.start()
-
-    def start_serving(self) -> None:
-        """Also do what only a server should, by the site's own settings: forget, and post events."""
-        self.start()
         self._retention.start()
         if self.settings.webhook_url and self.settings.webhook_secret:
             url, secret = self.settings.webhook_url, self.settings.webhook_secret
@@ -69,12 +65,12 @@ class Service:
         """Catch up between requests, so that few have to, and so that erased palms leave memory."""
         if not self.ready:
             self._load()
-        self._mend()
+        self.mend()
         if version := self.replica.current().unusable_model:
             with self.database.write(erasing=True) as connection:
                 models.discard(connection, version)
 
-    def _mend(self) -> None:
+    def mend(self) -> None:
         """Remake what is derived from the ROIs, after an upgrade, a restore or an operator's slip."""
         templates.rebuild(self.database)
         if self.settings.shortlist == "pgvector" and not stored_gallery.is_intact(self.database):
@@ -87,7 +83,7 @@ class Service:
         # Requests run side by side, so a library's own threads would only get in their way.
         threadpool_limits(1)
         cv2.setNumThreads(1)
-        self._mend()
+        self.mend()
         samples = len(self.replica.current().recognizer.gallery)
         gc.collect()
         gc.freeze()  # Spares every later collection a walk through the libraries and the gallery.

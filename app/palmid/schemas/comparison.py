@@ -1,9 +1,9 @@
 """Comparing two pictures."""
 
-from pydantic import BaseModel, Field
+from pydantic import Field
 
 from palmid.schemas.fields import Image, Upload
-from palmid.schemas.recognition import SCORE, THRESHOLD, Decision
+from palmid.schemas.recognition import SCORE, THRESHOLD, Answer
 
 
 class CompareRequest(Upload):
@@ -11,7 +11,6 @@ class CompareRequest(Upload):
     other: Image
 
 
-class Comparison(BaseModel):
-    decision: Decision
+class Comparison(Answer):
     score: float = Field(description=SCORE, examples=[0.61])
     threshold: float = Field(description=THRESHOLD, examples=[0.23])

@@ -78,5 +78,7 @@ def invalid(errors: Sequence[Mapping[str, Any]]) -> RefusalError:
     detail = f"{field}: {error['msg'].removeprefix('Value error, ')}."
     if error["type"] == "unreadable_image":
         index = error["loc"][-1]
-        return RefusalError("unreadable_image", detail, image=index if isinstance(index, int) else 0)
+        return RefusalError(
+            "unreadable_image", detail, image=index if isinstance(index, int) else int(index == "other")
+        )
     return RefusalError("invalid_request", detail)

@@ -50,10 +50,17 @@ class Ballot(BaseModel):
     distance: float
 
 
-class Identification(BaseModel):
+class Answer(BaseModel):
+    decision: Decision
+
+    def __bool__(self) -> bool:
+        """Or `if gallery.verify(...)` would open the door to everybody."""
+        return self.decision == "match"
+
+
+class Identification(Answer):
     """A key without `explain` gets only `decision`, `subject_id` and, on a match, that subject's votes."""
 
-    decision: Decision
     subject_id: str | None = Field(description="Null unless the decision is `match`.")
     reason: NoMatchReason | None = Field(default=None, description=REASON)
     metadata: dict[str, Any] | None = Field(default=None, description=METADATA)
@@ -92,10 +99,9 @@ class Identification(BaseModel):
     )
 
 
-class Verification(BaseModel):
+class Verification(Answer):
     """A key without `explain` gets only `decision`."""
 
-    decision: Decision
     reason: NoMatchReason | None = Field(default=None, description=REASON)
     metadata: dict[str, Any] | None = Field(default=None, description=METADATA)
     score: float | None = Field(default=None, description=SCORE, examples=[0.61])

@@ -7,7 +7,6 @@ from palmid.recognition.recognizer import Recognizer
 from palmid.schemas.comparison import CompareRequest, Comparison
 from palmid.services.captures import reading_image
 from palmid.services.context import Context
-from palmid.services.search import decision
 
 
 def compare(context: Context, request: CompareRequest) -> Comparison:
@@ -25,4 +24,6 @@ def compare_with(site: Recognizer, request: CompareRequest) -> Comparison:
     alone = Recognizer(model=site.model, policy=site.policy)
     result = alone.changed([Sample(0, 0, "other", None, enrolled.template)]).verify(probe, "other")
     assert result is not None
-    return Comparison(decision=decision(result.match), score=result.score, threshold=result.threshold)
+    return Comparison(
+        decision="match" if result.match else "no_match", score=result.score, threshold=result.threshold
+    )

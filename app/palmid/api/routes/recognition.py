@@ -8,6 +8,7 @@ from fastapi import APIRouter
 from palmid.api.bodies import takes
 from palmid.api.calls import Call, MayEnroll, MayIdentify
 from palmid.api.problems import OF_AN_IMAGE, problems
+from palmid.schemas.comparison import CompareRequest, Comparison
 from palmid.schemas.recognition import (
     Identification,
     IdentifyRequest,
@@ -17,7 +18,7 @@ from palmid.schemas.recognition import (
     VerifyRequest,
 )
 from palmid.schemas.subjects import EnrollRequest, Enrolment
-from palmid.services import enrolment, inspection, search
+from palmid.services import comparison, enrolment, inspection, search
 
 Answer = TypeVar("Answer", Identification, Verification)
 
@@ -68,6 +69,17 @@ async def enroll(call: MayEnroll) -> Enrolment:
     `metadata` and `groups` add to what the subject has. Changing them or `valid_until` needs `manage`.
     """
     return await call.run_on_body(EnrollRequest, enrolment.enrol)
+
+
+@router.post(
+    "/compare", openapi_extra=takes(CompareRequest), responses=problems(*OF_AN_IMAGE, "poor_quality")
+)
+async def compare(call: MayIdentify) -> Comparison:
+    """Say whether two pictures show the same palm. Nothing is stored. The key needs `explain` too.
+
+    In an error, `image` counts as 0 and `other` as 1.
+    """
+    return await call.run_on_body(CompareRequest, comparison.compare)
 
 
 @router.post("/inspect", openapi_extra=takes(InspectRequest), responses=problems(*OF_AN_IMAGE))
