@@ -1,10 +1,13 @@
 import os
+from collections import Counter
 
 import pytest
+from PIL import Image
 
 from palmid.evaluation.errors import EvaluationError
 from palmid.evaluation.layouts import find_shots
 from palmid.evaluation.protocol import Accepted, Plan, Refused, Split
+from palmid.folders import read_tree
 
 
 @pytest.fixture
@@ -39,6 +42,8 @@ def find(tmp_path, write_palms):
         ("folders", {"ann/shot2.png": ("ann", ""), "ann/shot10.png": ("ann", ""), "bo/2_1.tif": ("bo", "2")}),
         ("folders", {"al/Left/1.png": ("al left", ""), "al/right/2_1.png": ("al right", "2")}),
         ("folders", {"al/left/1.png": ("al left", ""), "bo/1.png": ("bo", "")}),
+        ("folders", {"al/left_2_1.png": ("al left", "2"), "al/2_1 Right.png": ("al right", "2")}),
+        ("folders", {"al-left/1.png": ("al-left", ""), "bo/Left hand/1.png": ("bo left", "")}),
     ],
 )
 def test_databases_are_read_as_downloaded_and_in_order(find, layout, files):
@@ -47,6 +52,27 @@ def test_databases_are_read_as_downloaded_and_in_order(find, layout, files):
     )
     assert found.name == layout
     assert [(shot.name, (shot.palm, shot.session)) for shot in shots] == list(files.items())
+
+
+def test_import_sees_the_same_palms(find, tmp_path):
+    names = [
+        "a/left_1.png",
+        "a/2-LEFT.png",
+        "a/right/1.png",
+        "a/bright.png",
+        "a/left/right.png",
+        "left/1.png",
+    ]
+    (tmp_path / "b").mkdir()
+    Image.new("L", (8, 8)).save(tmp_path / "b/right.dat", "PNG")
+    evaluated = {shot.path: shot.palm for shot in find([*names, "b/notes.txt"])[0]}
+    assert evaluated == {
+        file: f"{subject} {hand}" if hand else subject
+        for subject, hands in read_tree(tmp_path).captures.items()
+        for hand, files in hands.items()
+        for file in files
+    }
+    assert Counter(evaluated.values()) == {"a left": 2, "a right": 1, "a": 2, "left": 1, "b right": 1}
 
 
 def test_one_part_of_a_database_can_be_chosen(find):

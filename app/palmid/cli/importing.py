@@ -66,7 +66,7 @@ def import_subjects(
 
 
 def _import_folder(gallery: "Gallery", root: Path, kind: str, two_hands: bool) -> Report:
-    from palmid.cli.folders import read_tree
+    from palmid.folders import read_tree
 
     tree = read_tree(root)
     if not tree.captures:

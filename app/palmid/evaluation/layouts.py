@@ -2,18 +2,12 @@
 
 import os
 import re
-from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
 from palmid.evaluation.errors import EvaluationError
-from palmid.files import is_hidden
+from palmid.folders import HAND, SUFFIXES, hand_of, walk
 
-# Formats that the service refuses are listed too, so that they count as refused instead of going unseen.
-SUFFIXES = frozenset(
-    {".png", ".jpg", ".jpeg", ".jfif", ".bmp", ".tif", ".tiff", ".webp", ".pgm", ".ppm", ".pnm"}
-    | {".gif", ".heic", ".heif", ".avif", ".jp2", ".jxl"}
-)
 FIELDS = ("palm", "hand", "session", "shot")
 
 
@@ -45,9 +39,21 @@ class Layout:
         return Shot(path, name, f"{palm} {hand.lower()}" if hand else palm, session, number or name)
 
 
-NAME = r"(?:(?P<session>\d+)_(?=\d))?(?P<shot>[^/]+)"
-FOLDERS = Layout("folders", rf"(?P<palm>[^/]+)/{NAME}")
-HANDS = Layout("folders", rf"(?P<palm>[^/]+)/(?:(?P<hand>left|right)/)?{NAME}")  # As `palmid import` takes.
+class Folders(Layout):
+    """A folder for each palm, or for each person, with the hands named as for `palmid import`."""
+
+    def read(self, folder: Path, path: Path) -> Shot:
+        name = as_text(path.relative_to(folder))
+        parts = name.split("/") if path.parent != folder else [as_text(Path(folder.name)), name]
+        owner = -3 if len(parts) > 2 and HAND_FOLDER.fullmatch(parts[-2]) else -2
+        palm = " ".join(filter(None, [parts[owner], hand_of(*parts[owner + 1 :])]))
+        shot = as_text(Path(path.stem))
+        session = re.match(self.expression, HAND.sub("", shot))
+        return Shot(path, name, palm, session["session"] if session else "", shot)
+
+
+HAND_FOLDER = re.compile(r"(?:left|right)[\W_]*(?:hand|palm)?", re.IGNORECASE)
+FOLDERS = Folders("folders", r"[\W_]*(?P<session>\d+)_\d")
 PRESETS = (
     Layout("tongji", r"session(?P<session>[12])/(?P<shot>\d{5})", shots_in_a_row=10),
     Layout("polyu", r"PolyU_(?P<palm>\d+)_(?P<session>[FS])_(?P<shot>\d+)"),
@@ -78,7 +84,7 @@ def parse_layout(pattern: str) -> Layout:
 def find_shots(folder: Path, pattern: str | None = None) -> tuple[list[Shot], Layout]:
     """Return every image under the folder, in order of palm, session and shot, and their layout."""
     folder = Path(os.path.abspath(folder))  # noqa: PTH100 (resolving links would lose their names)
-    paths = sorted(_images(folder, frozenset({folder.resolve()})))
+    paths = [path for path, is_image in walk(folder) if is_image]
     if not paths:
         raise EvaluationError(f"There are no images in {folder}.")
     layout = parse_layout(pattern) if pattern else _recognise(folder, paths)
@@ -106,25 +112,14 @@ def _recognise(folder: Path, paths: list[Path]) -> Layout:
     for layout in PRESETS:
         if 2 * sum(layout.read(folder, path) is not None for path in paths) > len(paths):
             return layout
-    nested = [path for path in paths if path.parent.parent != folder]
-    for path in nested:
-        if path.parent.parent.parent != folder or path.parent.name.lower() not in ("left", "right"):
+    for path in paths:
+        folders = path.relative_to(folder).parts[:-1]
+        if not (len(folders) == 1 or (len(folders) == 2 and HAND_FOLDER.fullmatch(folders[1]))):
             raise EvaluationError(
                 f"{path.relative_to(folder)} is not directly in a palm's folder. Keep one folder for each "
                 "palm, or describe the names with --pattern, such as '{palm}_{session}_{shot}'."
             )
-    return HANDS if nested else FOLDERS
-
-
-def _images(folder: Path, ancestors: frozenset[Path]) -> Iterator[Path]:
-    for path in folder.iterdir():
-        if is_hidden(path.name):
-            continue
-        if path.is_dir():
-            if path.resolve() not in ancestors:  # A link may lead back up.
-                yield from _images(path, ancestors | {path.resolve()})
-        elif path.suffix.lower() in SUFFIXES:
-            yield path
+    return FOLDERS
 
 
 def _without_suffix(pattern: str) -> str:
