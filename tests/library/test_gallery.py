@@ -124,7 +124,7 @@ def test_comparing_is_verifying_against_one_sample_and_stores_nothing(gallery):
     same, different = (gallery.compare(palm_png(identity, 1), palm_png(1, 0)) for identity in (1, 2))
     assert (same.decision, different.decision) == ("match", "no_match")
     assert same == palmid.compare(palm_png(1, 1), palm_png(1, 0))
-    assert (list(gallery.subjects()), list(gallery.audit())) == ([], [])
+    assert (list(gallery.audit()), list(gallery.subjects())) == ([], [])
     assert refusal(gallery.compare, palm_png(1), DARK, kind="roi").image == 1
     gallery.enroll("alice", palm_png(1, 0))
     verified = gallery.verify("alice", palm_png(1, 1))
