@@ -160,4 +160,4 @@ def test_every_route_has_a_method(tmp_path):
         if "monitoring" not in operation["tags"]
     }
     source = Path(palmid.library.gallery.__file__).read_text()
-    assert routes - {"GET /events", "GET /duplicates"} == set(re.findall(r'"([A-Z]+ /\S+)"', source))
+    assert routes == set(re.findall(r'"([A-Z]+ /\S+)"', source))

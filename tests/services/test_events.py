@@ -39,7 +39,7 @@ def test_the_log_is_filtered_by_time_and_by_parts_of_its_texts(site):
         "until=2999-03-02T01:00:00+01:00": "0",
         "since=2999-03-02T18:59:59.6-05:00": "3",
         "query=DOOR&until=2999-03-02": "20",
-        "query=élise": "1",
+        "query=élise&since=&until=": "1",
         "query=k_d": "2",
     }.items():
         assert details(site.client.get(f"/audit?{query}").json()) == list(found), query

@@ -166,5 +166,5 @@ def _as_part(name: str, field: dict[str, Any]) -> dict[str, Any]:
     if name in AS_TEXT:  # With no example, /docs would fill in the word "string" and send it.
         return {"type": "string", "description": AS_TEXT[name], "examples": [""]}
     if "anyOf" in field:  # A form has no null: an optional field is just left out.
-        return {**field["anyOf"][0], "description": field["description"]}
+        return {**field["anyOf"][0], "description": field["description"], "examples": [""]}
     return field

@@ -8,6 +8,7 @@ import palmid
 from palmid.cli import keys, subjects
 from palmid.cli.demo import demo
 from palmid.cli.evaluate import evaluate
+from palmid.cli.events import audit, events
 from palmid.cli.export import export
 from palmid.cli.importing import import_subjects
 from palmid.cli.palms import enroll, identify, verify
@@ -43,7 +44,7 @@ def main() -> None:
     cli.callback()(_options)
     for local in (serve, worker, reset_admin_key, demo, compare, inspect, evaluate):
         cli.command(rich_help_panel=LOCAL)(local)
-    for remote in (enroll, identify, verify, train, export):
+    for remote in (enroll, identify, verify, train, audit, events, export):
         cli.command(rich_help_panel=REMOTE)(remote)
     cli.command("import", rich_help_panel=REMOTE)(import_subjects)
     cli.add_typer(subjects.commands(), name="subjects", rich_help_panel=REMOTE)

@@ -1,5 +1,6 @@
 """`palmid enroll`, `palmid identify` and `palmid verify`."""
 
+import json
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -27,7 +28,11 @@ def enroll(
     images: Annotated[list[Path], typer.Argument(exists=True, dir_okay=False, help="Captures of one palm.")],
     hand: Annotated[Literal["left", "right"] | None, typer.Option(case_sensitive=False)] = None,
     new_palm: Annotated[bool, typer.Option("--new-palm", help="This is the subject's other hand.")] = False,
-    metadata: Annotated[str | None, typer.Option(help="A JSON object to keep with the subject.")] = None,
+    metadata: Annotated[str | None, typer.Option(help="A JSON object to add to the subject's.")] = None,
+    group: Annotated[list[str] | None, typer.Option(help="A group to join. Repeat it for several.")] = None,
+    valid_until: Annotated[
+        str | None, typer.Option(help="An RFC 3339 time, or the last date in UTC.")
+    ] = None,
     kind: Kind = "auto",
     force: Annotated[bool, typer.Option("--force", help="Enrol past a mistaken conflict.")] = False,
     as_json: AsJson = False,
@@ -40,6 +45,8 @@ def enroll(
             images,
             hand=hand,
             metadata=cast(Any, metadata or None),
+            groups=group or None,
+            valid_until=valid_until,
             kind=kind,
             new_palm=new_palm,
             force=force,
@@ -92,9 +99,13 @@ def show_decision(answer: "Identification | Verification | Comparison") -> None:
     line = "Match" if answer.decision == "match" else "No match"
     if subject_id := getattr(answer, "subject_id", None):
         line += f": {subject_id}"
+    if reason := getattr(answer, "reason", None):
+        line += f": {reason}"
     if answer.score is not None:
         line += f" (score {answer.score:.2f}, threshold {answer.threshold:.2f})"
     say(line)
+    if metadata := getattr(answer, "metadata", None):
+        say(json.dumps(metadata, ensure_ascii=False))
     if candidates := getattr(answer, "candidates", None):
         votes = f"Votes of {subspaces}" if (subspaces := getattr(answer, "subspaces", 0)) else "Votes"
         show_table(("Candidate", "Hand", "Score", votes), map(_row, candidates))

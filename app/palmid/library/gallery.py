@@ -1,16 +1,19 @@
 """The one interface. Each method names its use case and its route, for the transport to choose from."""
 
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from datetime import date
 from os import PathLike
 from pathlib import Path
 from typing import Any, Self, TypeVar
+
+from pydantic import BaseModel
 
 from palmid.errors import RefusalError
 from palmid.library.downloads import save_export
 from palmid.library.images import Image, Images, as_file, as_files
 from palmid.library.transport import Call, Transport, checked, given
-from palmid.schemas.audit import AuditPage, AuditQuery
+from palmid.schemas.audit import AuditFilter, AuditPage, AuditQuery, EventPage, EventQuery
 from palmid.schemas.comparison import CompareRequest, Comparison
 from palmid.schemas.fields import Kind
 from palmid.schemas.keys import Identity, KeyPage, KeyRequest, NewKey
@@ -23,11 +26,21 @@ from palmid.schemas.recognition import (
     Verification,
     VerifyRequest,
 )
-from palmid.schemas.subjects import EnrollRequest, Enrolment, SubjectChange, SubjectPage, SubjectQuery
+from palmid.schemas.subjects import (
+    Duplicate,
+    DuplicatePage,
+    DuplicateQuery,
+    EnrollRequest,
+    Enrolment,
+    SubjectChange,
+    SubjectPage,
+    SubjectQuery,
+)
 from palmid.schemas.training import JobPage, ServingModel
 from palmid.storage.records import AuditEntry, Hand, Job, Key, Scope, Subject
 
 Item = TypeVar("Item")
+When = date | str  # A datetime needs its zone. A date stands for that whole day in UTC.
 
 POLL_SECONDS = 0.25
 
@@ -56,12 +69,15 @@ class Gallery:
         *,
         hand: Hand | None = None,
         metadata: dict[str, Any] | None = None,
+        groups: Sequence[str] | None = None,
+        valid_until: When | None = None,
         kind: Kind = "auto",
         new_palm: bool = False,
         force: bool = False,
     ) -> Enrolment:
         """Enrol captures of one palm: all of them, or none. An image that is already stored adds nothing."""
         options = given(hand=hand, metadata=metadata, kind=kind, new_palm=new_palm, force=force)
+        options |= given(groups=groups, valid_until=valid_until)
         request = checked(EnrollRequest, subject_id=subject_id, images=as_files(images), **options)
         return self._transport.ask(Call.of("enrolment.enrol", "POST /enroll", request), Enrolment)
 
@@ -91,7 +107,7 @@ class Gallery:
     # Subjects
 
     def subjects(self, query: str = "") -> Iterator[Subject]:
-        """Every subject whose id contains `query`, in the order of their ids."""
+        """Every subject with `query` in their id or in a value of their metadata, in the order of ids."""
         return self._items("subjects.page", "GET /subjects", SubjectQuery, SubjectPage, query=query)
 
     def subject(self, subject_id: str) -> Subject:
@@ -103,6 +119,10 @@ class Gallery:
         change = checked(SubjectChange, **changes)
         call = Call.of("subjects.update", "PATCH /subjects/{subject_id}", change, subject_id=subject_id)
         return self._transport.ask(call, Subject)
+
+    def duplicates(self) -> Iterator[Duplicate]:
+        """The pairs of subjects whose palms match each other. Each stored image costs a search."""
+        return self._items("duplicates.page", "GET /duplicates", DuplicateQuery, DuplicatePage)
 
     def delete_subject(self, subject_id: str) -> None:
         """Erase a subject's images, templates and metadata."""
@@ -162,9 +182,16 @@ class Gallery:
     def whoami(self) -> Identity:
         return self._transport.ask(Call.of("keys.whoami", "GET /whoami"), Identity)
 
-    def create_key(self, name: str, scopes: Sequence[Scope]) -> NewKey:
+    def create_key(
+        self,
+        name: str,
+        scopes: Sequence[Scope],
+        *,
+        groups: Sequence[str] = (),
+        expires_at: When | None = None,
+    ) -> NewKey:
         """Make a key for a device. Its secret, `key`, is shown only now."""
-        request = checked(KeyRequest, name=name, scopes=scopes)
+        request = checked(KeyRequest, name=name, scopes=scopes, groups=groups, expires_at=expires_at)
         return self._transport.ask(Call.of("keys.create", "POST /keys", request), NewKey)
 
     def keys(self) -> Iterator[Key]:
@@ -177,6 +204,17 @@ class Gallery:
         """Who did what, newest first. The filters are those of `GET /audit`."""
         return self._items("audit.page", "GET /audit", AuditQuery, AuditPage, **filters)
 
+    def audit_csv(self, **filters: Any) -> Iterator[bytes]:
+        """The same entries as pieces of a CSV file that is safe in a spreadsheet."""
+        _require_known(filters, AuditFilter)
+        query = checked(AuditQuery, format="csv", **given(**filters))
+        return self._transport.download(Call.of("audit.as_csv", "GET /audit", query))
+
+    def events(self, cursor: str | None = None, *, limit: int = MAX_LIMIT) -> EventPage:
+        """The entries after `cursor`, oldest first. Ask again with the answer's `next` for what is new."""
+        query = checked(EventQuery, limit=limit, **given(cursor=cursor))
+        return self._transport.ask(Call.of("audit.events", "GET /events", query), EventPage)
+
     def export(self, file: str | PathLike[str], progress: Callable[[int], object] = lambda _: None) -> int:
         """Save every subject in a zip, and return their number. `progress` is told the bytes so far."""
         chunks = self._transport.download(Call.of("export.export", "GET /export"))
@@ -186,9 +224,7 @@ class Gallery:
         self, use_case: str, route: str, form: type[PageQuery], page: type[Page[Item]], **filters: Any
     ) -> Iterator[Item]:
         """Every item of a paged list, fetched as it is needed."""
-        # A server ignores a parameter that it does not know, and a misspelt filter would select everything.
-        if unknown := filters.keys() - (form.model_fields.keys() - {"cursor", "limit"}):
-            raise RefusalError("invalid_request", f"{min(unknown)}: there is no such filter.")
+        _require_known(filters, form)
         cursor = None
         while True:
             query = checked(form, limit=MAX_LIMIT, **given(cursor=cursor, **filters))
@@ -196,6 +232,12 @@ class Gallery:
             yield from found.items
             if (cursor := found.next) is None:
                 return
+
+
+def _require_known(filters: Iterable[str], form: type[BaseModel]) -> None:
+    """A misspelt filter must not select everything."""
+    if unknown := set(filters) - (form.model_fields.keys() - {"cursor", "limit", "format"}):
+        raise RefusalError("invalid_request", f"{min(unknown)}: there is no such filter.")
 
 
 def _frames(images: Images) -> dict[str, object]:

@@ -1,12 +1,14 @@
 """The audit log, and its feed."""
 
-from typing import Literal
+from typing import Annotated, Literal
 
-from pydantic import BaseModel, Field
+from pydantic import BaseModel, BeforeValidator, Field
 
 from palmid.schemas.fields import End, Start, Text
 from palmid.schemas.paging import Page, PageQuery, RowQuery
 from palmid.storage.records import AuditEntry
+
+OR_EMPTY = BeforeValidator(lambda value: value or None)  # As with the other filters, empty means none.
 
 
 class AuditFilter(BaseModel):
@@ -15,10 +17,10 @@ class AuditFilter(BaseModel):
     subject_id: Text = ""
     outcome: Text = ""
     query: Text = Field(default="", description="Only entries with this in one of their texts, in any case.")
-    since: Start | None = Field(
+    since: Annotated[Start | None, OR_EMPTY] = Field(
         default=None, description="From this time, or from the start of this date in UTC."
     )
-    until: End | None = Field(
+    until: Annotated[End | None, OR_EMPTY] = Field(
         default=None, description="Before this time, or to the end of this date in UTC."
     )
 
