@@ -10,6 +10,8 @@ from platformdirs import user_data_path
 from pydantic import Field, HttpUrl, SecretStr, ValidationInfo, field_validator
 from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 
+from palmid.encryption import Key, Keyring
+
 MIN_KEY_LENGTH = 20
 WEBHOOK_SECRET = "(whsec_)?([A-Za-z0-9+/]{4}){8,}([A-Za-z0-9+/]{2,3}={0,2})?"
 ORIGIN = re.compile(r"[a-z][a-z0-9+.-]*://([a-z0-9._-]+|\[[0-9a-f:]+\])(:[0-9]+)?")
@@ -21,6 +23,10 @@ def _cores() -> int:
 
 def sqlite_url(file: str | os.PathLike[str]) -> str:
     return "sqlite:///" + re.sub("[%?]", lambda sign: quote(sign[0]), os.fspath(file))
+
+
+def _listed(keys: SecretStr | None) -> list[str]:
+    return keys.get_secret_value().replace(",", " ").split() if keys else []
 
 
 class Settings(BaseSettings):
@@ -35,6 +41,8 @@ class Settings(BaseSettings):
         default_factory=lambda fields: sqlite_url(fields["data_dir"] / "palmid.db"), repr=False
     )
     admin_key: SecretStr | None = None
+    encryption_key: SecretStr | None = None
+    old_encryption_keys: SecretStr | None = None
     shortlist: Literal["memory", "pgvector"] = "memory"
 
     fpir: float = Field(default=1e-4, ge=1e-9, le=0.01)
@@ -60,6 +68,35 @@ class Settings(BaseSettings):
     webhook_url: SecretStr | None = None  # Many receivers put a token in it.
     webhook_secret: SecretStr | None = None
     log_level: Literal["debug", "info", "warning", "error"] = "info"
+
+    @property
+    def keyring(self) -> Keyring:
+        current, old = self.encryption_key, self.old_encryption_keys
+        return Keyring(current.get_secret_value() if current else None, _listed(old))
+
+    @field_validator("encryption_key")
+    @classmethod
+    def _is_a_key(cls, key: SecretStr | None) -> SecretStr | None:
+        if key is not None:
+            Key(key.get_secret_value())
+        return key
+
+    @field_validator("old_encryption_keys")
+    @classmethod
+    def _are_former_keys(cls, keys: SecretStr | None, info: ValidationInfo) -> SecretStr | None:
+        if [*map(Key, _listed(keys))] and not info.data.get("encryption_key"):
+            raise ValueError("needs the new key in PALMID_ENCRYPTION_KEY")
+        return keys
+
+    @field_validator("shortlist")
+    @classmethod
+    def _keeps_palms_encrypted(cls, shortlist: str, info: ValidationInfo) -> str:
+        if shortlist == "pgvector" and info.data.get("encryption_key"):
+            raise ValueError(
+                "must be memory with PALMID_ENCRYPTION_KEY, because pgvector can only search"
+                " plain search keys, and a palm can be recognised by its search key"
+            )
+        return shortlist
 
     @field_validator("root_path")
     @classmethod

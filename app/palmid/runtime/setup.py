@@ -1,29 +1,42 @@
 """What comes before serving: a migrated database and an admin key."""
 
 import os
+from contextlib import ExitStack
 from datetime import UTC, datetime
 from pathlib import Path
 
 from palmid.runtime import stored_gallery
 from palmid.runtime.access import ADMIN_NAME, OPERATOR_NAME, digest, generate_key
+from palmid.runtime.ledger import Ledger
 from palmid.settings import Settings
-from palmid.storage import api_keys, audit
+from palmid.storage import api_keys, audit, rekeying
 from palmid.storage.database import Connection, Database
 from palmid.storage.migrate import migrate
 from palmid.storage.records import Action, Event
 
 
 def open_database(settings: Settings) -> Database:
-    database = Database(settings.database_url)
-    migrate(database)
-    if settings.shortlist == "pgvector":
-        stored_gallery.prepare(database)
+    """Migrate and encrypt it as needed, and carry out again any erasure that it has lost."""
+    with ExitStack() as unless_opened:
+        database = Database(settings.database_url, settings.keyring)
+        unless_opened.callback(database.close)
+        rekeying.check_key(database)
+        migrate(database)
+        with database.write(patient=True) as connection:
+            if rekeying.rekey(connection):
+                audit.add(connection, [Event(datetime.now(UTC), OPERATOR_NAME, "encrypt")])
+        rekeying.purge(database)
+        database.keep_erasures = Ledger(database, settings.data_dir).sync
+        database.scrub(always=database.keep_erasures())
+        if settings.shortlist == "pgvector":
+            stored_gallery.prepare(database)
+        unless_opened.pop_all()
     return database
 
 
 def settle_admin_key(database: Database, settings: Settings) -> Path | None:
     """Make a key if there is none, and return its file. A key from the settings ends a generated one."""
-    with database.write() as connection:
+    with database.write(erasing=True) as connection:
         if settings.admin_key:
             _revoke(connection)
         elif not api_keys.named(connection, ADMIN_NAME):
@@ -32,14 +45,13 @@ def settle_admin_key(database: Database, settings: Settings) -> Path | None:
 
 
 def replace_admin_key(database: Database, settings: Settings) -> Path:
-    with database.write() as connection:
+    with database.write(erasing=True) as connection:
         _revoke(connection)
         return _generate(connection, _key_file(database, settings))
 
 
 def _key_file(database: Database, settings: Settings) -> Path:
-    folder = database.file.parent if database.file else settings.data_dir
-    return folder / f"{database.name}.admin-key"
+    return database.folder(settings.data_dir) / f"{database.name}.admin-key"
 
 
 def _revoke(connection: Connection) -> None:

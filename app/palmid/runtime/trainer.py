@@ -30,7 +30,8 @@ class Trainer(Periodic):
     def __init__(self, database: Database, settings: Settings) -> None:
         super().__init__("trainer", self.run_next)
         self._database = database
-        self._url = settings.database_url
+        key = settings.encryption_key.get_secret_value() if settings.encryption_key else None
+        self._access = {"database_url": settings.database_url, "encryption_key": key}
         self._delay = timedelta(seconds=settings.retrain_delay_seconds)
 
     def claim(self) -> Job | None:
@@ -89,7 +90,7 @@ class Trainer(Periodic):
         with subprocess.Popen(CHILD, stdin=subprocess.PIPE, bufsize=0, env=os.environ | ONE_THREAD) as child:
             assert child.stdin is not None
             try:
-                order = {"database_url": self._url, "job": job.model_dump(mode="json")}
+                order = {**self._access, "job": job.model_dump(mode="json")}
                 child.stdin.write(json.dumps(order).encode() + b"\n")
                 while not _exits(child, RENEW_SECONDS) and not self.stopping.is_set():
                     with suppress(StorageError), self._database.write() as connection:

@@ -9,6 +9,7 @@ import threading
 import time
 from functools import partial
 
+from palmid.encryption import Keyring
 from palmid.storage import jobs, models, samples, state
 from palmid.storage.database import Connection, Database, StorageError
 from palmid.storage.records import Job
@@ -100,7 +101,10 @@ def main() -> None:
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
     threading.Thread(target=_exit_with_parent, args=[pipe], daemon=True).start()
     try:
-        run(Database(order["database_url"]), Job.model_validate(order["job"]))
+        run(
+            Database(order["database_url"], Keyring(order["encryption_key"])),
+            Job.model_validate(order["job"]),
+        )
     except StorageError:
         sys.exit(1)  # The parent meets the same fault, and logs it.
 

@@ -42,7 +42,7 @@ def page(context: Context, query: RowQuery) -> KeyPage:
 
 
 def revoke(context: Context, key_id: int) -> None:
-    with context.database.write() as connection:
+    with context.database.write(erasing=True) as connection:
         others = {key.id: key for key in api_keys.every(connection)}
         key = others.pop(key_id, None)
         if key is None or not _manages(context.caller, key):

@@ -5,7 +5,7 @@ from datetime import datetime
 
 from sqlalchemy import Connection, delete, insert, select
 
-from palmid.storage import state
+from palmid.storage import erasures, state
 from palmid.storage.records import Key, Scope
 from palmid.storage.tables import key_names, keys
 
@@ -47,4 +47,7 @@ def add(
 def remove(connection: Connection, key_id: int) -> Key | None:
     state.keys_changed(connection)
     row = connection.execute(delete(keys).where(keys.c.id == key_id).returning(keys)).first()
-    return Key.model_validate(row) if row else None
+    if row is None:
+        return None
+    erasures.add(connection, {row.mark: False})
+    return Key.model_validate(row)

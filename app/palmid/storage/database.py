@@ -1,14 +1,17 @@
 """Connections and transactions, alike on SQLite and PostgreSQL."""
 
+import hashlib
 import re
 import threading
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from sqlalchemy import URL, Connection, make_url
 from sqlalchemy.exc import ArgumentError, DBAPIError, IntegrityError
 
+from palmid.encryption import Keyring
+from palmid.storage import sealed
 from palmid.storage.backend import LOCK_SECONDS, Backend, SetupError, StorageError
 from palmid.storage.sqlite import Sqlite
 
@@ -24,13 +27,27 @@ HOSTS = re.compile(r"postgres[\w+]*://(?:[^:/]*(?::[^@]*)?@)?(?P<hosts>[^/?]*)")
 class Database:
     """Writers take turns, across all processes; readers see one moment and wait for nobody."""
 
-    def __init__(self, url: str) -> None:
+    def __init__(self, url: str, keyring: Keyring | None = None) -> None:
         parsed, hosts = _parse(url)
         self.name = Path(parsed.database or "palmid").stem
         self.file = Path(parsed.database or "").absolute() if parsed.get_backend_name() == "sqlite" else None
         self._backend: Backend = Sqlite(self.file) if self.file else _postgres(parsed, hosts)
+        self.keyring = keyring or Keyring()
+        sealed.attach(self._backend.engine, self.keyring)
+        # Two servers may each have a database of this name.
+        place = repr(
+            [parsed.database, hosts, *(parsed.query.get(name) for name in ("host", "port", "service"))]
+        )
+        self.installation = (
+            self.file.name if self.file else f"{self.name}-{hashlib.sha256(place.encode()).hexdigest()[:8]}"
+        )
+        self.keep_erasures: Callable[[], bool] = lambda: False  # Says whether it erased anything itself.
         self._turn = threading.Lock()  # SQLite's own lock is polled, which is slow and unfair among threads.
         self._unscrubbed = True  # An earlier process may have died between a deletion and its scrub.
+
+    def folder(self, data_dir: Path) -> Path:
+        """Where the files that go with this database are kept."""
+        return self.file.parent if self.file else data_dir
 
     @contextmanager
     def connect(self, seconds: float | None = QUERY_SECONDS) -> Iterator[Connection]:
@@ -72,7 +89,12 @@ class Database:
         self._backend.confirm(connection)
 
     def scrub(self, *, always: bool = False) -> None:
-        """Empty SQLite's log, which holds deleted pages. If a reader is in the way, a later call does it."""
+        """Make erasures last, and empty SQLite's log, which holds deleted pages.
+
+        If a reader or an outage is in the way, a later call does it.
+        """
+        with suppress(StorageError):
+            always |= self.keep_erasures()
         if isinstance(self._backend, Sqlite) and (self._unscrubbed or always):
             with self._turn:
                 self._unscrubbed = not self._backend.scrub()

@@ -4,14 +4,19 @@ from pathlib import Path
 
 from alembic import command
 from alembic.config import Config
+from alembic.migration import MigrationContext
 from alembic.util import CommandError
 
-from palmid.storage.database import Database, SetupError
+from palmid.storage.database import Connection, Database, SetupError
 
 SCRIPTS = Path(__file__).with_name("migrations")
 
 
-def migrate(database: Database) -> None:
+def version_of(connection: Connection) -> str | None:
+    return MigrationContext.configure(connection).get_current_revision()
+
+
+def migrate(database: Database, version: str = "head") -> None:
     """Apply what is missing under the write lock, so that of replicas starting together only one does."""
     config = Config()
     config.set_main_option("script_location", str(SCRIPTS).replace("%", "%%"))
@@ -23,6 +28,6 @@ def migrate(database: Database) -> None:
         config.attributes["connection"] = connection
         try:
             with database.writing(connection):
-                command.upgrade(config, "head")
+                command.upgrade(config, version)
         except CommandError as error:
             raise SetupError(f"The database belongs to a newer palmid or another program: {error}") from error

@@ -6,11 +6,15 @@ from sqlalchemy import Connection, delete, insert, select
 
 from palmid.storage import state
 from palmid.storage.records import StoredModel
+from palmid.storage.sealed import UnreadableError
 from palmid.storage.tables import models, now
 
 
 def read(connection: Connection) -> StoredModel | None:
-    row = connection.execute(select(models.c.created_at, models.c.data)).first()
+    try:
+        row = connection.execute(select(models.c.created_at, models.c.data)).first()
+    except UnreadableError:
+        return None  # It is retrained, as any damaged model is.
     return StoredModel(*row) if row else None
 
 

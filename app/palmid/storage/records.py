@@ -22,6 +22,9 @@ Action = Literal[
     "delete_sample",
     "read_image",
     "export",
+    "backup",
+    "restore",
+    "encrypt",
     "train",
     "create_key",
     "revoke_key",
@@ -57,6 +60,8 @@ class NewSample(NamedTuple):
     png: bytes
     template_version: int
     template: bytes
+    mark: bytes | None = None  # An imported sample brings these along.
+    created_at: datetime | None = None
 
 
 class Place(NamedTuple):

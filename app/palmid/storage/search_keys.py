@@ -75,7 +75,7 @@ def prepare(database: Database, version: int) -> None:
     with database.write() as connection:
         _require_extension(connection)
         if not connection.exec_driver_sql(f"SELECT {_indexed(version)}").scalar_one():
-            connection.exec_driver_sql(_DROP)  # Apart from the build, as it locks the samples.
+            drop(connection)  # Apart from the build, as it locks the samples.
     with database.connect(seconds=None) as connection:
         connection.exec_driver_sql(f"BEGIN ISOLATION LEVEL READ COMMITTED; {_FIND_VECTOR}")
         connection.exec_driver_sql(f"SELECT pg_advisory_xact_lock({BUILD_LOCK})")
@@ -87,6 +87,10 @@ def prepare(database: Database, version: int) -> None:
         connection.exec_driver_sql(_CATCH_UP)
         with database.writing(connection):
             connection.exec_driver_sql(f"{_CATCH_UP}; {_ATTACH}")
+
+
+def drop(connection: Connection) -> None:
+    connection.exec_driver_sql(_DROP)
 
 
 def _indexed(version: int) -> str:

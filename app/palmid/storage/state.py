@@ -7,6 +7,7 @@ from sqlalchemy import Connection, delete, func, insert, literal, select, update
 
 from palmid.storage.database import StorageError
 from palmid.storage.records import State
+from palmid.storage.sealed import require_key
 from palmid.storage.tables import Moment, history, now, state
 
 REMEMBERED = 50_000  # Revisions. A replica that is further behind loads everything again.
@@ -27,6 +28,7 @@ def descends_from(connection: Connection, earlier: State) -> bool:
 
 
 def read(connection: Connection) -> State:
+    require_key(connection)
     return State(**connection.execute(select(state)).mappings().one())
 
 

@@ -2,14 +2,15 @@
 
 from collections import defaultdict
 from collections.abc import Collection, Sequence
+from datetime import datetime
 from typing import Any
 
 from sqlalchemy import ColumnElement, Connection, bindparam, delete, insert, select, true, update
 
-from palmid.storage import audit, standings, state, tables
+from palmid.storage import audit, erasures, standings, state, tables
 from palmid.storage.directory import fold
 from palmid.storage.records import NewSample, Palm, Place, Sample, Subject
-from palmid.storage.tables import palms, renames, rois, samples, subjects, tombstones
+from palmid.storage.tables import now, palms, renames, rois, samples, subjects, tombstones
 
 _METADATA = select(subjects.c.metadata).where(subjects.c.id == bindparam("id"))  # A search asks this.
 
@@ -43,10 +44,11 @@ def digests(connection: Connection, subject_id: str) -> dict[bytes, Place]:
     return {digest: Place(palm_id, sample_id) for digest, palm_id, sample_id in rows}
 
 
-def add(connection: Connection, subject_id: str, metadata: dict[str, Any]) -> None:
-    connection.execute(
-        insert(subjects), {"id": subject_id, "folded_id": fold(subject_id), "metadata": metadata}
-    )
+def add(
+    connection: Connection, subject_id: str, metadata: dict[str, Any], created_at: datetime | None = None
+) -> None:
+    row = {"id": subject_id, "folded_id": fold(subject_id), "metadata": metadata}
+    connection.execute(insert(subjects), row | {"created_at": created_at or now()})
     standings.add(connection, subject_id, state.gallery_changed(connection, subjects=1))
 
 
@@ -57,8 +59,10 @@ def add_palm(connection: Connection, subject_id: str, hand: str | None) -> int:
 
 def add_samples(connection: Connection, palm_id: int, new: Sequence[NewSample]) -> None:
     shared = {"palm_id": palm_id, "revision": state.gallery_changed(connection)}
+    subject_id = connection.execute(select(palms.c.subject_id).where(palms.c.id == palm_id)).scalar_one()
     for sample in new:
-        row = sample._asdict() | shared
+        mark = erasures.unused(connection, sample.mark or erasures.first_mark(subject_id, sample.digest))
+        row = sample._asdict() | shared | {"mark": mark, "created_at": sample.created_at or now()}
         png = row.pop("png")
         sample_id = connection.execute(insert(samples).returning(samples.c.id), row).scalar_one()
         connection.execute(insert(rois), {"sample_id": sample_id, "png": png})
@@ -94,7 +98,8 @@ def remove_samples(connection: Connection, subject: Subject, sample_ids: Sequenc
     whole = len(emptied) == len(subject.palms)
     revision = state.gallery_changed(connection, subjects=-whole)
     connection.execute(insert(tombstones), [{"revision": revision, "sample_id": id} for id in sample_ids])
-    connection.execute(delete(samples).where(samples.c.id.in_(sample_ids)))
+    marks = connection.scalars(delete(samples).where(samples.c.id.in_(sample_ids)).returning(samples.c.mark))
+    erasures.add(connection, dict.fromkeys(marks.all(), whole))
     connection.execute(delete(palms).where(palms.c.id.in_(emptied)))
     if whole:
         connection.execute(delete(subjects).where(subjects.c.id == subject.subject_id))

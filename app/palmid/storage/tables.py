@@ -1,5 +1,6 @@
 """The schema. Every change here needs a migration in migrations/versions."""
 
+import secrets
 from datetime import UTC, datetime
 
 from sqlalchemy import (
@@ -21,6 +22,10 @@ from sqlalchemy import (
 )
 from sqlalchemy.engine.default import DefaultExecutionContext
 
+from palmid.storage.sealed import Sealed, SealedJson
+
+MARK_BYTES = 16
+
 
 class Moment(TypeDecorator[datetime]):
     """A time in UTC, which SQLite stores without its zone."""
@@ -37,6 +42,11 @@ class Moment(TypeDecorator[datetime]):
 
 def now() -> datetime:
     return datetime.now(UTC)
+
+
+def new_mark() -> bytes:
+    """See `erasures`."""
+    return secrets.token_bytes(MARK_BYTES)
 
 
 def spacer() -> Column[bytes]:
@@ -94,7 +104,7 @@ subjects = Table(
     Column("folded_id", Text, nullable=False),  # The two databases disagree on the case of non-ASCII text.
     Column("created_at", Moment, nullable=False, default=now),
     spacer(),
-    Column("metadata", JSON, nullable=False),
+    Column("metadata", SealedJson("metadata"), nullable=False),
 )
 
 # Apart from `subjects`, so that neither loading these nor noting a match touches any metadata.
@@ -143,8 +153,9 @@ samples = Table(
     Column("created_at", Moment, nullable=False, default=now),
     Column("template_version", Integer, nullable=False, index=True),
     spacer(),
-    Column("digest", LargeBinary, nullable=False),
-    Column("template", LargeBinary, nullable=False),
+    Column("digest", Sealed("digest"), nullable=False),
+    Column("template", Sealed("template"), nullable=False),
+    Column("mark", LargeBinary, default=new_mark, index=True),
     Index(None, "revision", "id"),
     sqlite_autoincrement=True,
 )
@@ -155,7 +166,7 @@ rois = Table(
     schema,
     Column("sample_id", ForeignKey("samples.id", ondelete="CASCADE"), primary_key=True),
     spacer(),
-    Column("png", LargeBinary, nullable=False),
+    Column("png", Sealed("ROI"), nullable=False),
 )
 
 # How a replica learns that a sample has gone. A rename takes samples away and gives them back.
@@ -171,7 +182,7 @@ models = Table(
     schema,
     Column("version", Id, primary_key=True),
     Column("created_at", Moment, nullable=False, default=now),
-    Column("data", LargeBinary, nullable=False),
+    Column("data", Sealed("model"), nullable=False),
     sqlite_autoincrement=True,
 )
 
@@ -199,11 +210,29 @@ keys = Table(
     Column("id", Id, primary_key=True),
     Column("name", Text, nullable=False, unique=True),
     Column("scopes", JSON, nullable=False),
-    Column("digest", LargeBinary, nullable=False),
+    Column("digest", Sealed("key digest"), nullable=False),
     Column("created_at", Moment, nullable=False, default=now),
     Column("groups", JSON, nullable=False, server_default="[]"),
     Column("expires_at", Moment),
+    Column("mark", LargeBinary, default=new_mark),
     sqlite_autoincrement=True,
+)
+
+erasures = Table(
+    "erasures",
+    schema,
+    Column("id", Id, primary_key=True),
+    Column("mark", LargeBinary, nullable=False, unique=True),
+    Column("whole", Boolean, nullable=False),
+    sqlite_autoincrement=True,
+)
+
+# One row: see `rekeying`.
+encryption = Table(
+    "encryption",
+    schema,
+    Column("key_id", LargeBinary),
+    Column("leftovers", Boolean, nullable=False),  # The files may still hold what was there before.
 )
 
 # Every name that a key has ever had.

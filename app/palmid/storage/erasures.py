@@ -1,0 +1,99 @@
+"""What has been erased or revoked, so that older data cannot bring it back.
+
+Each sample and key gets a mark that stays with it through renames, exports and backups. Only marks are
+kept here, and none is ever taken out: what an admin brings back gets a new one.
+"""
+
+import hashlib
+from collections import defaultdict
+from collections.abc import Collection, Mapping, Sequence
+from itertools import islice
+from typing import NamedTuple
+
+from sqlalchemy import ColumnElement, Connection, Table, bindparam, insert, select, update
+
+from palmid.storage.tables import MARK_BYTES, erasures, keys, new_mark, palms, samples
+
+BATCH = 2000
+
+
+class Entry(NamedTuple):
+    id: int
+    mark: bytes
+    whole: bool  # The subject went with this sample.
+
+
+def first_mark(subject_id: str, digest: bytes) -> bytes:
+    """The mark of an image's first enrolment under an id. A folder, or an export of 0.1.0, gives it too."""
+    return hashlib.sha256(b"sample" + digest + subject_id.encode()).digest()[:MARK_BYTES]
+
+
+def unused(connection: Connection, mark: bytes) -> bytes:
+    """This mark if it is free. Someone who enrols afresh, even with the same image, gets another."""
+    return new_mark() if among(connection, [mark]) or owners(connection, [mark]) else mark
+
+
+def among(connection: Connection, marks: Collection[bytes]) -> dict[bytes, bool]:
+    """Those of the marks that were erased, each with whether its subject was."""
+    statement = select(erasures.c.mark, erasures.c.whole).where(erasures.c.mark.in_(marks))
+    return dict(connection.execute(statement).all())
+
+
+def owners(connection: Connection, marks: Collection[bytes] | None = None) -> dict[bytes, str]:
+    """The subjects who hold these marks now, or any."""
+    statement = select(samples.c.mark, palms.c.subject_id).join(palms)
+    if marks is not None:
+        statement = statement.where(samples.c.mark.in_(marks))
+    return dict(connection.execute(statement).all())
+
+
+def of_samples(connection: Connection, sample_ids: Sequence[int]) -> dict[int, bytes]:
+    statement = select(samples.c.id, samples.c.mark).where(samples.c.id.in_(sample_ids))
+    return dict(connection.execute(statement).all())
+
+
+def add(connection: Connection, marks: Mapping[bytes, bool]) -> None:
+    items = iter(marks.items())
+    while batch := dict(islice(items, BATCH)):
+        known = among(connection, batch)
+        if rows := [{"mark": mark, "whole": whole} for mark, whole in batch.items() if mark not in known]:
+            connection.execute(insert(erasures), rows)
+
+
+def since(connection: Connection, first_id: int = 0) -> list[Entry]:
+    statement = select(erasures).where(erasures.c.id >= first_id).order_by(erasures.c.id)
+    return [Entry(*row) for row in connection.execute(statement)]
+
+
+def returned_samples(connection: Connection) -> dict[str, dict[int, bool]]:
+    """The erased samples that are here, by subject, each with whether the subject was erased."""
+    found: dict[str, dict[int, bool]] = defaultdict(dict)
+    statement = select(palms.c.subject_id, samples.c.id, erasures.c.whole).select_from(samples).join(palms)
+    for subject_id, sample_id, whole in connection.execute(statement.join(erasures, _erased(samples))):
+        found[subject_id][sample_id] = whole
+    return found
+
+
+def returned_keys(connection: Connection) -> Sequence[int]:
+    return _returned(connection, keys)
+
+
+def pardon_samples(connection: Connection) -> None:
+    _mark_anew(connection, samples)
+
+
+def pardon_keys(connection: Connection) -> None:
+    _mark_anew(connection, keys)
+
+
+def _erased(table: Table) -> ColumnElement[bool]:
+    return table.c.mark == erasures.c.mark
+
+
+def _returned(connection: Connection, table: Table) -> Sequence[int]:
+    return connection.scalars(select(table.c.id).join(erasures, _erased(table))).all()
+
+
+def _mark_anew(connection: Connection, table: Table) -> None:
+    if rows := [{"row": row_id, "mark": new_mark()} for row_id in _returned(connection, table)]:
+        connection.execute(update(table).where(table.c.id == bindparam("row")), rows)
