@@ -43,13 +43,12 @@ def test_no_more_guesses_are_judged_than_there_are_turns(monkeypatch, patient):
     assert bool(refused) != patient
 
 
-@sqlite_only
-def test_the_slow_down_lasts_while_the_database_refuses_writes(start, monkeypatch):
+@pytest.mark.parametrize("database_url", ["postgres"], indirect=True)
+def test_the_slow_down_lasts_while_the_database_refuses_writes(start):
     site = start(failure_limit=3, failure_pause_seconds=600)
     key = site.new_key("identify")["key"]
-
-    def refuse(**_):
-        raise StorageError("read-only")
+    site.sql("CREATE FUNCTION full_disk() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN RAISE disk_full; END'")
+    site.sql("CREATE TRIGGER refuse BEFORE INSERT ON failure_runs EXECUTE FUNCTION full_disk()")
 
     def guess():
         reply = site.send("/identify", palm_png(2), key)
@@ -58,8 +57,8 @@ def test_the_slow_down_lasts_while_the_database_refuses_writes(start, monkeypatc
                 site.service.failures.sync()
         return reply
 
-    with monkeypatch.context() as patch:
-        patch.setattr(site.service.database, "write", refuse)
-        assert [guess().status_code for _ in range(5)] == [200, 200, 200, 200, 429]
+    assert [guess().status_code for _ in range(5)] == [200, 200, 200, 200, 429]
+    assert not site.sql("SELECT * FROM failure_runs")
+    site.sql("DROP TRIGGER refuse ON failure_runs")
     assert fault(guess()) == (429, "slowed_down")
     assert site.sql("SELECT length FROM failure_runs") == [(4,)]

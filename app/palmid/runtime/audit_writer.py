@@ -20,6 +20,7 @@ class AuditWriter:
         self._database = database
         self._waiting: deque[Event] = deque()
         self._flushing = threading.Lock()
+        self._refused = False  # Whether the last write failed.
 
     def __len__(self) -> int:
         return len(self._waiting)
@@ -35,8 +36,13 @@ class AuditWriter:
         with self._flushing:
             for _ in range(0, len(self._waiting), BATCH):
                 batch = [self._waiting[index] for index in range(min(BATCH, len(self._waiting)))]
-                with self._database.write() as connection:
-                    audit.add(connection, batch)
+                try:
+                    with self._database.write() as connection:
+                        audit.add(connection, batch)
+                except StorageError:
+                    self._refused = True
+                    raise
+                self._refused = False
                 for _ in batch:
                     self._waiting.popleft()
 
@@ -46,6 +52,6 @@ class AuditWriter:
             self.flush()
 
     def flush_matches(self) -> None:
-        """Before `last_seen` is read."""
-        if any(event.outcome == "match" for event in self._waiting.copy()):
+        """Before `last_seen` is read, which is not worth a wait for a locked database."""
+        if not self._refused and any(event.outcome == "match" for event in self._waiting.copy()):
             self.try_flush()
