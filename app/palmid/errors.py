@@ -12,6 +12,7 @@ class RefusalError(Exception):
         image: int | None = None,
         reasons: tuple[str, ...] = (),
         retry_after: float | None = None,
+        subject_id: str | None = None,
     ) -> None:
         super().__init__(detail)
         self.code = code
@@ -19,6 +20,7 @@ class RefusalError(Exception):
         self.image = image
         self.reasons = reasons
         self.retry_after = retry_after
+        self.subject_id = subject_id  # Whose palm a duplicate is, if the caller may know.
 
     def __reduce__(self) -> tuple[object, ...]:
         """Survive pickling, as from a worker process to its pool."""

@@ -13,7 +13,7 @@ from tests.replicas import ADMIN_KEY, bearer, eventually, fault, shots, sqlite_o
 
 SCOPES = ("identify", "explain", "enroll", "read", "manage", "events", "monitor", "admin")
 NEEDS = {
-    "identify": ["identify", "verify", "inspect"],
+    "identify": ["identify", "verify", "inspect", "compare"],
     "enroll": ["enroll"],
     "read": ["list_subjects", "read_subject", "list_jobs", "read_job", "read_model"],
     "manage": ["update_subject", "delete_subject", "delete_sample", "train", "list_duplicates"],
@@ -27,6 +27,7 @@ def test_every_route_against_every_scope(site):
     keys = {scope: site.new_key(scope)["key"] for scope in SCOPES}
     allowed = {operation: {scope, "admin"} for scope, names in NEEDS.items() for operation in names}
     allowed |= {operation: {"read", "manage", "admin"} for operation in NEEDS["read"]}
+    allowed["inspect"].add("enroll")
     allowed["whoami"] = set(SCOPES)
     for template, methods in site.get("/openapi.json")["paths"].items():
         path = template.format(subject_id="x", sample_id=99, job_id=99, key_id=99)
@@ -79,6 +80,7 @@ def test_an_enrolling_key_cannot_learn_or_change_who_someone_is(site):
     duplicate = site.offer("mallory", shots(1, 1), key)
     assert fault(duplicate) == (409, "duplicate_palm")
     assert "alice" not in duplicate.text
+    assert site.offer("mallory", shots(1, 1)).json()["subject_id"] == "alice"
     for fields in ({"new_palm": "true"}, {"force": "true"}, {"metadata": '{"door": 2}'}):
         assert fault(site.offer("alice", shots(1, 2), key, **fields)) == (403, "forbidden")
     assert len(site.get("/subjects/alice")["palms"][0]["samples"]) == 1

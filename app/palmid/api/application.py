@@ -29,7 +29,7 @@ the nearest: it shows how they agree, but someone wins the vote even when the pa
 |---|---|
 | `identify` | `/identify`, `/verify` and `/inspect`, with the decision alone |
 | `explain` | with `identify`: scores, candidates and ballots, and `/compare` |
-| `enroll` | new subjects, and more images of a palm that they have |
+| `enroll` | `/inspect`, new subjects, and more images of a palm that they have |
 | `manage` | reading, changing and deleting subjects; training; with `enroll`, `new_palm` |
 | `monitor` | `/metrics` |
 | `admin` | everything, with no rate limit |

@@ -103,8 +103,12 @@ class Needs(SecurityBase):
     scheme_name = "key"
     model = HTTPBearer(description="An admin key or a device key. Each route lists the scope that it needs.")
 
-    def __init__(self, scope: Scope | None) -> None:
-        self._scope = scope
+    def __init__(self, scope: Scope | None, *, instead: Scope | None = None) -> None:
+        self._scope, self._instead = scope, instead
+
+    def _lacking(self, caller: Caller) -> Scope | None:
+        held = any(caller.may(scope) for scope in (self._scope, self._instead) if scope)
+        return None if held else self._scope
 
     async def __call__(self, request: Request) -> Call:
         gate = gate_of(request)
@@ -114,12 +118,12 @@ class Needs(SecurityBase):
         gate.require_ready()
         key_digest, snapshot = digest(key.strip()), gate.service.replica.last_seen
         known = snapshot.callers.get(key_digest)
-        if known is None or (self._scope and not known.may(self._scope)):
+        if known is None or self._lacking(known):
             snapshot = await gate.checks.run(gate.service.replica.current)  # It may be new, or revoked.
         caller = request.scope["caller"] = _caller(snapshot, key_digest)
         gate.service.rate_limit.admit(caller)
-        if self._scope:
-            caller.require(self._scope)
+        if scope := self._lacking(caller):
+            caller.require(scope)
         return Call(request, gate, gate.searches if self._scope == "identify" else gate.chores, key_digest)
 
 
@@ -139,6 +143,7 @@ def _caller(snapshot: Snapshot, key_digest: bytes) -> Caller:
 
 AnyKey = Annotated[Call, Security(Needs(None))]
 MayIdentify = Annotated[Call, Security(Needs("identify"), scopes=["identify"])]
+MayInspect = Annotated[Call, Security(Needs("identify", instead="enroll"), scopes=["identify"])]
 MayEnroll = Annotated[Call, Security(Needs("enroll"), scopes=["enroll"])]
 MayRead = Annotated[Call, Security(Needs("read"), scopes=["read"])]
 MayFollow = Annotated[Call, Security(Needs("events"), scopes=["events"])]

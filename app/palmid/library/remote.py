@@ -135,7 +135,12 @@ def _refusal(response: httpx.Response, wait: float | None) -> RefusalError:
         if problem.code != "not_found":
             reasons = tuple(problem.reasons or ())
             return RefusalError(
-                problem.code, problem.detail, image=problem.image, reasons=reasons, retry_after=wait
+                problem.code,
+                problem.detail,
+                image=problem.image,
+                reasons=reasons,
+                retry_after=wait,
+                subject_id=problem.subject_id,
             )
     if response.status_code == httpx.codes.REQUEST_ENTITY_TOO_LARGE:
         return RefusalError(

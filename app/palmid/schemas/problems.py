@@ -54,6 +54,9 @@ class Problem(BaseModel):
     detail: str = Field(description="What went wrong and what to do about it.")
     image: int | None = Field(default=None, description="The image at fault, counted from 0.")
     reasons: list[str] | None = Field(default=None, description="For `poor_quality`: as in `/inspect`.")
+    subject_id: str | None = Field(
+        default=None, description="For `duplicate_palm`: whose it is, if the key may read that subject."
+    )
 
 
 def problem_of(refusal: RefusalError) -> Problem:
@@ -66,6 +69,7 @@ def problem_of(refusal: RefusalError) -> Problem:
         detail=refusal.detail,
         image=refusal.image,
         reasons=list(refusal.reasons) or None,
+        subject_id=refusal.subject_id,
     )
 
 

@@ -116,7 +116,9 @@ def _place(
         detail = (
             f"This palm is already enrolled for {owner}. If that is a mistake, an admin can send force=true."
         )
-        raise RefusalError("duplicate_palm", detail, image=error.image) from None
+        raise RefusalError(
+            "duplicate_palm", detail, image=error.image, subject_id=error.subject_id if known else None
+        ) from None
 
 
 def _check_room(subject: Subject, palm_id: int | None, new: int, *, force: bool) -> None:

@@ -6,7 +6,7 @@ from typing import TypeVar
 from fastapi import APIRouter
 
 from palmid.api.bodies import takes
-from palmid.api.calls import Call, MayEnroll, MayIdentify
+from palmid.api.calls import Call, MayEnroll, MayIdentify, MayInspect
 from palmid.api.problems import OF_AN_IMAGE, problems
 from palmid.schemas.comparison import CompareRequest, Comparison
 from palmid.schemas.recognition import (
@@ -83,8 +83,11 @@ async def compare(call: MayIdentify) -> Comparison:
 
 
 @router.post("/inspect", openapi_extra=takes(InspectRequest), responses=problems(*OF_AN_IMAGE))
-async def inspect(call: MayIdentify) -> Inspection:
-    """Show the palm region that would be used, and judge it as enrolment and search do. Nothing is stored."""
+async def inspect(call: MayInspect) -> Inspection:
+    """Show the palm region that would be used, and judge it as enrolment and search do. Nothing is stored.
+
+    A key with `enroll` may ask too.
+    """
     return await call.run_on_body(InspectRequest, inspection.inspect)
 
 
