@@ -12,12 +12,14 @@ from tests.live import PALMID, environment
 
 def test_the_demo_matches_refuses_and_leaves_nothing(tmp_path):
     real = environment(database_url=f"sqlite:///{tmp_path}/real.db", data_dir=tmp_path, admin_key="short")
+    real["BROWSER"] = "echo opened %s"
     with socket.create_server(("127.0.0.1", 0)) as taken:
-        command = [*PALMID, "demo", "--port", str(taken.getsockname()[1])]
+        command = [*PALMID, "demo", "--browser", "--port", str(taken.getsockname()[1])]
         with subprocess.Popen(command, env=real, cwd=tmp_path, stdout=subprocess.PIPE, text=True) as demo:
             try:
                 shown = "".join(itertools.takewhile(lambda line: "Ctrl-C" not in line, demo.stdout))
                 folder, url, key = re.search(r"cd (\S+) && export \w+=(\S+) \w+=(\S+)", shown).groups()
+                opened = demo.stdout.readline()
                 answer = httpx.post(
                     f"{url}/identify",
                     files={"image": Path(folder, "generated-07.png").read_bytes()},
@@ -26,6 +28,8 @@ def test_the_demo_matches_refuses_and_leaves_nothing(tmp_path):
             finally:
                 demo.terminate()
     assert re.search(r"Match: generated-07 .*Votes of 500.*No match", shown, re.DOTALL)
+    assert opened == f"opened {url}/#enrol?key={key}\n"
+    assert opened.split()[1] in shown
     assert answer.json()["subject_id"] == "generated-07"
     assert (demo.returncode, Path(folder).exists(), list(tmp_path.iterdir())) == (0, False, [])
     with pytest.raises(httpx.ConnectError):

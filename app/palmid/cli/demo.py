@@ -9,6 +9,7 @@ import subprocess
 import sys
 import tempfile
 import time
+import webbrowser
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -34,8 +35,11 @@ STRANGER, NEWCOMER = SUBJECTS + 1, SUBJECTS + 2
 
 def demo(
     port: Annotated[int, typer.Option(min=0, max=65535, help="If taken, a free one is used.")] = 8000,
+    browser: Annotated[
+        bool | None, typer.Option(help="Open the console.", show_default="at a terminal")
+    ] = None,
 ) -> None:
-    """Serve a temporary gallery of generated palms. Ignores every PALMID_* setting."""
+    """Try palmid on your own hand, in a temporary gallery. Ignores every PALMID_* setting."""
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # Clean up, as for Ctrl-C.
     port, key = _free_port(port), secrets.token_urlsafe(24)
     url = f"http://127.0.0.1:{port}"
@@ -51,12 +55,17 @@ def demo(
         _fill_gallery(gallery)
         _show_searches(gallery)
         _write_samples(Path(folder))
+        welcome = f"{url}/#enrol?key={key}"  # A browser never sends what follows the #.
         typer.echo(
             f"\nConsole   {url}/\nAPI docs  {url}/docs\nDemo key  {key}\n\n"
-            "To try curl or the console on generated images, run this in another terminal:\n"
+            "To try curl on generated images, run this in another terminal:\n"
             f"  cd {shlex.quote(folder)} && export PALMID_URL={url} PALMID_KEY={key}\n\n"
-            "Ctrl-C stops the demo and deletes its gallery."
+            "Now your own hand: open this, type your name, and show your palm to the camera.\n"
+            f"  {welcome}\n\n"
+            "Nothing leaves this computer. Ctrl-C stops the demo and deletes its gallery, your palm included."
         )
+        if sys.stdout.isatty() if browser is None else browser:
+            webbrowser.open(welcome)
         server.wait()
         raise _stopped(Path(folder))
 
