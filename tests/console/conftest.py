@@ -1,50 +1,85 @@
+"""One browser and one server for all of these tests. Each test keeps to people and keys of its own."""
+
+from contextlib import ExitStack
+
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
-from palmid.synthetic.hand import generate_hand
-from tests.live import program, serve
+from tests.console.camera import EMPTY, Camera
+from tests.console.desk import Desk
+from tests.live import free_port, program, serve
 
-CAMERA_IDENTITY = 90
 FLAGS = [
     "--disable-background-networking",
     "--disable-component-update",
     "--use-fake-ui-for-media-stream",
     "--use-fake-device-for-media-stream",
 ]
+ADMIN_KEY = "the-admin-key-of-the-console-tests"
+RECIPE = {"method": "s2dldp", "projections": 7}  # Not the default.
 
 
-@pytest.fixture(scope="module")
-def browser(tmp_path_factory):
-    """Chromium, with a camera that shows a generated hand."""
-    chromium = program("chromium")
-    hand = generate_hand(CAMERA_IDENTITY)
-    header = f"YUV4MPEG2 W{hand.shape[1]} H{hand.shape[0]} F5:1 Ip A1:1 C420jpeg\nFRAME\n".encode()
-    film = tmp_path_factory.mktemp("camera") / "hand.y4m"
-    film.write_bytes(header + hand.tobytes() + b"\x80" * (hand.size // 2))
-    expect.set_options(timeout=30_000)
-    with sync_playwright() as playwright:
-        flags = [*FLAGS, f"--use-file-for-fake-video-capture={film}"]
-        yield playwright.chromium.launch(executable_path=chromium, args=flags)
+class Host:
+    """A server that can be stopped, and started again at the same address."""
+
+    def __init__(self, folder, stack):
+        self._folder, self._stack, self._port = folder, stack, free_port()
+        self.start()
+
+    def start(self):
+        settings = {"admin_key": ADMIN_KEY, "retrain_delay_seconds": 3600}
+        self.server = self._stack.enter_context(serve(self._folder, port=self._port, **settings))
 
 
-@pytest.fixture(scope="module")
-def server(browser, tmp_path_factory):
-    with serve(tmp_path_factory.mktemp("console"), retrain_delay_seconds=3600) as server:
-        for identity in range(30):
-            server.enrol(f"person-{identity:02}", identity)
-        server.train()
-        yield server
+@pytest.fixture(scope="package")
+def film(tmp_path_factory):
+    return Camera(tmp_path_factory.mktemp("camera") / "film.y4m")
 
 
 @pytest.fixture
-def page(browser, server):
-    """The sign-in page. A script error, a breach of the CSP or a request elsewhere fails the test."""
+def camera(film):
+    film.load([EMPTY])
+    return film
+
+
+@pytest.fixture(scope="package")
+def browser(film):
+    chromium = program("chromium")
+    expect.set_options(timeout=30_000)
+    with sync_playwright() as playwright:
+        flags = [*FLAGS, f"--use-file-for-fake-video-capture={film.path}"]
+        yield playwright.chromium.launch(executable_path=chromium, args=flags)
+
+
+@pytest.fixture(scope="package")
+def host(tmp_path_factory):
+    with ExitStack() as stack:
+        host = Host(tmp_path_factory.mktemp("console"), stack)
+        for identity in range(30):
+            host.server.enrol(f"person-{identity:02}", identity, hand="left")
+        host.server.train(**RECIPE)
+        yield host
+
+
+@pytest.fixture
+def server(host):
+    return host.server
+
+
+@pytest.fixture
+def open_desk(browser, camera, server):
+    """Opens tabs. A script error, a breach of the CSP or a request elsewhere fails the test."""
     faults = []
-    with browser.new_context() as context:
-        page = context.new_page()
-        page.on("pageerror", lambda error: faults.append(error))
-        page.on("console", lambda line: "Content Security Policy" in line.text and faults.append(line.text))
-        page.on("request", lambda request: server.url not in request.url and faults.append(request.url))
-        page.goto(server.url)
-        yield page
+    with browser.new_context(locale="en-GB", timezone_id="Pacific/Auckland") as context:
+        context.on("weberror", lambda report: faults.append(report.error))
+        context.on(
+            "console", lambda line: "Content Security Policy" in line.text and faults.append(line.text)
+        )
+        context.on("request", lambda request: server.url not in request.url and faults.append(request.url))
+        yield lambda: Desk(context.new_page(), camera, server)
     assert faults == []
+
+
+@pytest.fixture
+def desk(open_desk):
+    return open_desk()

@@ -1,26 +1,52 @@
-import { badge, card, el, field, form, outlet, submit, when } from "../dom.js";
-import { listing } from "../listing.js";
+import { download } from "../api.js";
+import { remember } from "../routes.js";
+import { endOf, startOf } from "../time.js";
+import { badge, card, el, named, row, when } from "../ui/dom.js";
+import { action, outlet } from "../ui/feedback.js";
+import { dateInput, field, form, input, submit } from "../ui/forms.js";
+import { listing } from "../ui/listing.js";
+import { personLink } from "./decision.js";
 
-const FILTERS = { action: "Action", actor: "Key name", subject_id: "Subject id", outcome: "Outcome" };
+const TONES = { ok: "", match: "good" };
 
-const COLUMNS = {
+// Actions and outcomes appear as the log has them, so that what is read can be searched for.
+export const EVENT_LAYOUT = {
   When: (entry) => when(entry.at),
-  Key: (entry) => entry.actor,
+  Key: (entry) => named(entry.actor),
   Action: (entry) => entry.action,
-  Subject: (entry) => entry.subject_id,
-  Outcome: (entry) => badge(entry.outcome),
+  Person: (entry) => entry.subject_id && personLink(entry.subject_id),
+  Outcome: (entry) => badge(entry.outcome, TONES[entry.outcome] ?? "warn"),
   Detail: (entry) => entry.detail,
-  Request: (entry) => el("code", {}, entry.request_id),
 };
 
-export function audit(signal) {
-  const list = listing("audit", COLUMNS, { empty: "No entries found.", signal });
-  const fields = Object.entries(FILTERS).map(([name, label]) =>
-    field(label, el("input", { name, type: "search", autocapitalize: "none" })),
+const LAYOUT = { ...EVENT_LAYOUT, Request: (entry) => entry.request_id && el("code", {}, entry.request_id) };
+
+const queryOf = ({ query, from, to }) => ({ query: query?.trim(), since: startOf(from), until: endOf(to) });
+
+export function audit({ signal, values }) {
+  const messages = outlet();
+  const list = listing("audit", LAYOUT, { empty: "No entries found.", query: queryOf(values), signal });
+
+  function filter() {
+    const typed = Object.fromEntries(new FormData(filters));
+    remember("audit", typed);
+    list.filter(queryOf(typed));
+    return queryOf(typed);
+  }
+
+  const save = () => download("audit", { ...filter(), format: "csv" }, "palmid-audit.csv", signal);
+  const filters = form(
+    filter,
+    row(
+      field(
+        "Contains",
+        input("query", { type: "search", value: values.query, placeholder: "Person, key or action" }),
+      ),
+      field("From", dateInput("from", values.from)),
+      field("To", dateInput("to", values.to)),
+      submit("Filter"),
+      action("Download CSV", messages, save),
+    ),
   );
-  return card(
-    null,
-    form(outlet(), list.filter, el("div", { class: "row" }, fields, submit("Filter"))),
-    list.node,
-  );
+  return card(null, filters, messages.node, list.node);
 }

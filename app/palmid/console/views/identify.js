@@ -1,99 +1,92 @@
-import { call, imageForm } from "../api.js";
-import { card, count, el, facts, fill, hint, outlet } from "../dom.js";
-import { inspect, outlined, roi, verdict } from "../inspection.js";
-import { source } from "../source.js";
+import { adviceOn, inspect, outlined, palmOf } from "../capture/inspection.js";
+import { search, searchFrames } from "../capture/search.js";
+import { source } from "../capture/source.js";
+import { button, card, columns, disclosure, el, facts, fill, row, stack } from "../ui/dom.js";
+import { loading, outlet } from "../ui/feedback.js";
+import { explain, plain } from "../wording.js";
+import { candidates, decision, verdict } from "./decision.js";
 
-export function identify(signal) {
-  const seen = el("div", { class: "stack" });
-  const result = outlet();
-  let search;
+export function identify({ signal }) {
+  const [result, evidence] = [outlet(), stack()];
+  let latest;
 
-  function take(file) {
-    search?.abort(); // A late answer must never appear beside a newer capture.
-    search = new AbortController();
-    const latest = AbortSignal.any([signal, search.signal]);
-    fill(seen);
-    result.run(async () => {
-      result.show(hint("Searching…"));
-      const found = await inspect(file, latest);
-      fill(seen, capture(file, found));
-      if (!found.acceptable) return result.show(decision("bad", "Not searched", "Take another capture"));
-      result.show(answer(await call("POST", "identify", { form: imageForm(file), signal: latest })));
-      result.node.firstChild.scrollIntoView({ block: "nearest" }); // On a phone it lies below the capture.
-    });
+  /** A late answer must never appear beside a newer picture, nor an old one beside a new hand. */
+  function clear(content) {
+    latest?.abort();
+    latest = new AbortController();
+    fill(result.node, content);
+    fill(evidence);
+    return AbortSignal.any([signal, latest.signal]);
   }
 
-  result.show(hint("The decision and the votes appear here."));
+  /** `look` resolves to the inspection of `image`, and `find` to the answer. */
+  async function examine(image, look, find, otherwise) {
+    const current = clear(loading("Searching…"));
+    let found;
+    try {
+      found = await look(current);
+      if (!found.acceptable) throw new Error(adviceOn(found));
+      const answer = await find(current);
+      result.show(decision(answer));
+      fill(evidence, figures(image, found), candidates(answer), measures(found));
+    } catch (error) {
+      if (current.aborted) return;
+      result.show(
+        verdict("warn", "Not searched", "Try again", el("p", {}, explain(error))),
+        otherwise?.(error),
+      );
+      fill(evidence, found && [figures(image, found), measures(found)]);
+      return error;
+    }
+  }
+
+  function fromFile(file, kind) {
+    const offer = (error) =>
+      error.code === "no_hand" &&
+      !kind &&
+      row(button("Search it as a cropped palm", () => fromFile(file, "roi")));
+    examine(
+      file,
+      (current) => inspect(file, kind, current),
+      (current) => search([file], kind, current),
+      offer,
+    );
+  }
+
+  async function take(frames) {
+    const { image, found } = frames.at(-1);
+    const error = await examine(
+      image,
+      () => found,
+      (current) => searchFrames(frames, current),
+    );
+    if (error?.passing) throw error;
+  }
+
+  const waiting = el("p", { class: "hint empty" }, "Show a palm, and the answer appears here.");
+  const onstate = (state) =>
+    ["steadying", "returned"].includes(state) && !waiting.isConnected && clear(waiting);
+  clear(waiting);
+  return columns(
+    card("Palm", source({ onfiles: ([file]) => fromFile(file), take, onstate, signal })),
+    card("Result", result.node, evidence),
+  );
+}
+
+function figures(image, found) {
+  const figure = (content, caption) => el("figure", {}, content, el("figcaption", {}, caption));
   return el(
     "div",
-    { class: "columns" },
-    card("Capture", source(take, { signal }), seen),
-    card("Decision", result.node),
+    { class: "figures" },
+    found.kind === "hand" && figure(outlined(image, found), "Picture"),
+    figure(palmOf(found, "The palm's lines"), "Palm"),
   );
 }
 
-function capture(file, found) {
-  const figure = (content, caption) => el("figure", {}, content, el("figcaption", {}, caption));
-  const measures = Object.entries(found.quality.measures).map(([name, value]) => [
-    name.replaceAll("_", " "),
+function measures({ quality }) {
+  const pairs = Object.entries(quality.measures).map(([name, value]) => [
+    plain(name),
     value.toLocaleString([], { maximumSignificantDigits: 3 }),
   ]);
-  return [
-    el(
-      "div",
-      { class: "figures" },
-      found.kind === "hand" && figure(outlined(file, found), "Hand"),
-      figure(roi(found), "ROI"),
-    ),
-    el("div", {}, verdict(found)),
-    el("details", {}, el("summary", {}, "Quality measures"), facts(Object.fromEntries(measures))),
-  ];
+  return disclosure("Quality measures", facts(Object.fromEntries(pairs)));
 }
-
-const decision = (tone, label, headline, detail) =>
-  el(
-    "div",
-    { class: `decision ${tone}` },
-    el("span", {}, label),
-    el("strong", {}, headline),
-    detail && hint(detail),
-  );
-
-/** A key without the `explain` scope gets no scores and no other candidates. */
-function answer({
-  decision: outcome,
-  subject_id,
-  score,
-  threshold,
-  candidates = [],
-  subspaces,
-  samples_polled,
-}) {
-  const scores = score != null && `Score ${score.toFixed(2)}, threshold ${threshold.toFixed(2)}`;
-  const turnout =
-    subspaces && `${count(subspaces, "subspace")} chose among ${count(samples_polled, "sample")}.`;
-  return [
-    outcome === "match"
-      ? decision("good", "Match", subject_id, scores)
-      : decision("", "No match", "Not recognised", scores),
-    candidates.length > 0 && [
-      el("h3", {}, "Votes"),
-      el(
-        "ol",
-        { class: "votes" },
-        candidates.map((candidate) => bar(candidate, subspaces, subject_id)),
-      ),
-      subspaces > 0 && hint(`${turnout} A vote always has a winner, so the score must confirm it.`),
-      subspaces === 0 && hint("There are no votes until the first model is trained."),
-    ],
-  ];
-}
-
-const bar = ({ subject_id, hand, score, votes }, subspaces, named) =>
-  el(
-    "li",
-    { class: subject_id === named && "named" },
-    el("span", {}, el("bdi", {}, subject_id), hand && el("span", { class: "hint" }, ` ${hand}`)),
-    el("span", { class: "hint" }, count(votes, "vote"), score != null && ` · score ${score.toFixed(2)}`),
-    subspaces > 0 && el("progress", { max: subspaces, value: votes, "aria-hidden": "true" }),
-  );

@@ -1,0 +1,13 @@
+// One search for one presentation or file.
+
+import { call, formOf } from "../api.js";
+
+export const search = (images, kind, signal) =>
+  call("POST", "identify", { form: formOf({ image: images.at(-1), kind }), signal });
+
+export const searchFrames = (frames, signal) =>
+  search(
+    frames.map(({ image }) => image),
+    "hand",
+    signal,
+  );
