@@ -3,7 +3,7 @@
 import unicodedata
 from collections.abc import Collection, Iterator
 
-from sqlalchemy import Connection, func, select, true
+from sqlalchemy import Connection, Text, cast, func, select, true
 
 from palmid.storage import standings, state
 from palmid.storage.tables import memberships, subjects
@@ -32,7 +32,10 @@ def search(
     wanted, found, total = fold(query), list[str](), 0
     later = subjects.c.id > after if after else true()  # The database has its own order of text.
     statement = select(subjects.c.id, subjects.c.folded_id, subjects.c.metadata, later)
-    statement = statement.where(standings.within(subjects.c.id, groups)).order_by(subjects.c.id)
+    possible = subjects.c.folded_id.contains(wanted, autoescape=True) | (
+        cast(subjects.c.metadata, Text) != "{}"
+    )
+    statement = statement.where(possible, standings.within(subjects.c.id, groups)).order_by(subjects.c.id)
     with connection.execute(statement.execution_options(yield_per=BATCH)) as rows:
         for subject_id, folded_id, metadata, is_later in rows:
             if wanted in folded_id or (metadata and wanted in fold("\n".join(_values(metadata)))):
