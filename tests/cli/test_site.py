@@ -1,20 +1,14 @@
-"""Doors and events from the command line, and the page that teaches them."""
+"""Doors and events from the command line."""
 
 import json
-import os
 import re
-import subprocess
-import sys
-from datetime import date
-from pathlib import Path
 
 import pytest
 
-from tests.live import palm_png, program
+from tests.live import palm_png
 from tests.replicas import shots, sqlite_only
 
 pytestmark = sqlite_only
-PAGE = Path(__file__).parents[2] / "docs" / "site.md"
 
 
 @pytest.fixture(autouse=True)
@@ -57,19 +51,3 @@ def test_events_go_on_from_the_cursor_file(palmid):
     assert [entry["action"] for entry in palmid("audit", "DOOR", "--json").json] == ["create_key"]
     assert "added to palm" in palmid("audit", "--subject", "al").out
     assert "'=door" in palmid("audit", "--since", "2020-01-01", "--csv").out
-
-
-@pytest.mark.slow
-def test_the_page_on_running_a_site_works_as_written(tmp_path):
-    def run(language, *command):
-        script = "".join(re.findall(rf"```{language}\n(.*?)```", PAGE.read_text(encoding="utf-8"), re.DOTALL))
-        path = {"PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"}
-        options = {"cwd": tmp_path, "env": os.environ | path, "text": True, "check": True}
-        return subprocess.run([*command, script], stdout=subprocess.PIPE, **options).stdout
-
-    lines = run("sh", program("sh"), "-ec").splitlines()
-    assert [line for line in lines if line in ("open", "shut")] == ["open", "shut"]
-    assert '{"name": "Alice Ng"}' in lines
-    assert (tmp_path / "week.csv").read_text(encoding="utf-8-sig").startswith("id,at,actor")
-    day, subject_id, first, last = run("python", sys.executable, "-c").split()
-    assert ((date.today() - date.fromisoformat(day)).days <= 1, subject_id, first) == (True, "m-1001", last)

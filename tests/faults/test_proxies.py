@@ -10,16 +10,14 @@ import subprocess
 import zipfile
 from dataclasses import replace
 from http.client import HTTPResponse
-from pathlib import Path
 
 import httpx
 import pytest
 
+from tests.examples import documented
 from tests.faults.support import listening, probe, who
 from tests.live import PALMID, environment, free_port, program, serve
 from tests.replicas import eventually, fault
-
-PAGE = Path(__file__).parents[2] / "docs" / "proxies.md"
 
 
 @pytest.fixture(scope="module")
@@ -30,16 +28,9 @@ def server(tmp_path_factory):
         yield server
 
 
-def documented(language, changes):
-    (text,) = re.findall(f"```{language}\n(.*?)```", PAGE.read_text("utf-8"), re.DOTALL)
-    for old, new in changes.items():
-        assert old in text
-        text = text.replace(old, new)
-    return text
-
-
 def nginx(folder, port, backend, certificate, prefix):
     site = documented(
+        "proxies.md",
         "nginx",
         {
             "127.0.0.1:8000": backend,
@@ -60,7 +51,9 @@ def nginx(folder, port, backend, certificate, prefix):
 def caddy(folder, port, backend, certificate, prefix):
     address = "https://:{} {{\nbind 127.0.0.1\ntls {} {}".format(port, *certificate)
     changes = {"palms.example.com {": address, "127.0.0.1:8000": f"{prefix and f'{prefix}/*'} {backend}"}
-    (folder / "Caddyfile").write_text("{\nadmin off\nauto_https off\n}\n" + documented("caddyfile", changes))
+    (folder / "Caddyfile").write_text(
+        "{\nadmin off\nauto_https off\n}\n" + documented("proxies.md", "caddyfile", changes)
+    )
     return [program("caddy"), "run", "--config", folder / "Caddyfile"]
 
 

@@ -10,6 +10,7 @@ from sqlalchemy import make_url
 from palmid.runtime import stored_gallery
 from palmid.storage import search_keys
 from palmid.storage.database import SetupError
+from tests.examples import documented
 from tests.faults.support import repeating
 from tests.live import PALMID, environment, palm_png
 from tests.replicas import fault, shots, sqlite_only
@@ -76,7 +77,7 @@ def test_what_is_dropped_is_restored_and_no_search_misses_a_palm_meanwhile(start
             "DROP TRIGGER copy_search_key ON samples",
             "ALTER TABLE samples DISABLE TRIGGER copy_search_key",
             "ALTER TABLE search_keys DROP CONSTRAINT fk_search_keys_sample_id",
-            "DROP FUNCTION copy_search_key CASCADE; DROP TABLE search_keys",
+            documented("scaling.md", "sql"),
         ]
     ):
         site.sql(slip)
