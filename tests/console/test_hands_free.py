@@ -97,7 +97,7 @@ def test_a_slow_answer_is_not_shown_to_the_next_hand(desk, server):
 
 
 def test_a_kiosk_never_runs_on_an_admin_key(desk, server):
-    desk.open("kiosk").field("Groups it lets in").fill("north")
+    desk.open("kiosk").field("Groups").fill("north")
     desk.click("Start the kiosk")
     expect(desk[".kiosk"]).to_be_attached()
     [key] = set(desk.page.evaluate("[...Object.values(localStorage), ...Object.values(sessionStorage)]"))

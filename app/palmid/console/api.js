@@ -48,13 +48,16 @@ export async function outlast(problem, signal) {
   while (server.away) await pause(0.1, signal);
 }
 
-/** Resolve to the reply's JSON, or its bytes. Only a GET is repeated unasked: a write may have been done. */
+/**
+ * Resolve to the reply's JSON, or its bytes. A GET is repeated until it gets through, unless `once` is set.
+ * Nothing else is, since a write may have been done.
+ */
 export async function call(method, path, options = {}) {
   for (;;) {
     try {
       return await attempt(method, path, options);
     } catch (problem) {
-      if (method !== "GET" || !problem.passing) throw problem;
+      if (method !== "GET" || options.once || !problem.passing) throw problem;
       await outlast(problem, options.signal);
     }
   }
@@ -120,6 +123,10 @@ export const orNone = (request) =>
     if (problem.status !== 404) throw problem;
     return null;
   });
+
+export const readPerson = (id, options) => call("GET", subjectPath(id), options);
+
+export const findPerson = (id, signal) => orNone(readPerson(id, { signal }));
 
 /** Save a reply as a file. A plain link could not carry the key. */
 export async function download(path, query, name, signal) {

@@ -110,7 +110,7 @@ function start() {
   signedIn = false;
   show("Signing in", () => loading());
   const { signal } = visit;
-  signIn(key, signal).then(enter, (error) => signal.aborted || signOut(explain(error)));
+  signIn(key, signal).then(enter, (error) => signal.aborted || askForKey(explain(error)));
 }
 
 // The tab of the page on show starts that page afresh, which a browser would not do by itself.

@@ -52,9 +52,5 @@ const dropArea = (multiple) =>
     { class: "drop" },
     icon("hand"),
     el("p", {}, `Drop ${multiple ? "pictures" : "a picture"} of a palm here`),
-    hint(
-      isSecureContext
-        ? "or use the camera, which captures by itself"
-        : "The camera needs HTTPS or localhost.",
-    ),
+    hint(isSecureContext ? "or hold it up to the camera" : "The camera needs HTTPS or localhost."),
   );

@@ -1,5 +1,6 @@
 // Forms and their fields.
 
+import { endOf, lastDay } from "../time.js";
 import { el } from "./dom.js";
 import { busy, outlet } from "./feedback.js";
 
@@ -39,8 +40,23 @@ export const select = (name, options, chosen) =>
 
 export const submit = (label, attributes = {}) => el("button", { class: "primary", ...attributes }, label);
 
-/** Groups are typed with commas between them. */
-export const groupsIn = (text) => [...new Set(text.split(",").map((name) => name.trim()))].filter(Boolean);
+export const groupsField = (groups = [], help = "") =>
+  field("Groups", input("groups", { value: groups.join(", ") }), `With commas between them. ${help}`);
+
+export const groupsIn = (values) =>
+  [
+    ...new Set(
+      values
+        .get("groups")
+        .split(",")
+        .map((name) => name.trim()),
+    ),
+  ].filter(Boolean);
+
+export const endField = (end) =>
+  field("Last valid day", dateInput("until", lastDay(end)), "Leave empty for no end.");
+
+export const endIn = (values) => endOf(values.get("until"));
 
 /** A form that hands its values to `task`, one submission at a time, and shows below it why one failed. */
 export function form(task, ...children) {

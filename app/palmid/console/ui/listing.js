@@ -8,7 +8,7 @@ export function listing(path, layout, { empty, signal, query = {}, limit = 25 })
   const position = el("span", { class: "hint", role: "status" });
   const previous = button("Previous", () => show(cursors.slice(0, -1)));
   const next = button("Next", () => show([...cursors, page.next]));
-  const pager = el("div", { class: "row end" }, position, previous, next);
+  const pager = el("div", { class: "row end unseen" }, position, previous, next);
   let cursors = [null]; // One for each page up to the one on show.
   let wanted = cursors;
   let page;
@@ -22,8 +22,10 @@ export function listing(path, layout, { empty, signal, query = {}, limit = 25 })
     [page, cursors] = found;
     const first = (cursors.length - 1) * limit;
     const total = page.total ? ` of ${page.total.toLocaleString()}` : "";
-    fill(position, page.items.length ? `${first + 1}–${first + page.items.length}${total}` : "");
-    previous.hidden = next.hidden = cursors.length === 1 && !page.next;
+    const single = cursors.length === 1 && !page.next;
+    fill(position, page.items.length ? `${first + 1}–${first + page.items.length}${total}` : empty);
+    pager.classList.toggle("unseen", single); // A screen reader still hears how a search came out.
+    previous.hidden = next.hidden = single;
     const focused = [previous, next].includes(document.activeElement);
     previous.disabled = cursors.length === 1;
     next.disabled = !page.next;

@@ -3,7 +3,7 @@
 import { address } from "../routes.js";
 import { may } from "../session.js";
 import { disclosure, el, hint, icon, link, named } from "../ui/dom.js";
-import { count, nameOf } from "../wording.js";
+import { count, explain, nameOf } from "../wording.js";
 
 // Only a key with `explain` is told why.
 const REASONS = {
@@ -23,6 +23,9 @@ export const verdict = (tone, label, headline, ...details) =>
     icon(ICONS[tone]),
     el("div", {}, el("span", {}, label), " ", el("strong", {}, headline), " ", details),
   );
+
+export const notSearched = (error) =>
+  verdict("warn", "Not searched", "Try again", el("p", {}, explain(error)));
 
 export const personLink = (id, label = id) =>
   may("read") ? link(named(label), address("person", { id })) : named(label);

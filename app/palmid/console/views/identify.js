@@ -3,8 +3,8 @@ import { search, searchFrames } from "../capture/search.js";
 import { source } from "../capture/source.js";
 import { button, card, columns, disclosure, el, facts, fill, row, stack } from "../ui/dom.js";
 import { loading, outlet } from "../ui/feedback.js";
-import { explain, plain } from "../wording.js";
-import { candidates, decision, verdict } from "./decision.js";
+import { plain } from "../wording.js";
+import { candidates, decision, notSearched } from "./decision.js";
 
 export function identify({ signal }) {
   const [result, evidence] = [outlet(), stack()];
@@ -31,10 +31,7 @@ export function identify({ signal }) {
       fill(evidence, figures(image, found), candidates(answer), measures(found));
     } catch (error) {
       if (current.aborted) return;
-      result.show(
-        verdict("warn", "Not searched", "Try again", el("p", {}, explain(error))),
-        otherwise?.(error),
-      );
+      result.show(notSearched(error), otherwise?.(error));
       fill(evidence, found && [figures(image, found), measures(found)]);
       return error;
     }

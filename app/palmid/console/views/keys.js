@@ -1,10 +1,10 @@
 import { call } from "../api.js";
 import { session } from "../session.js";
-import { endOf, isPast } from "../time.js";
+import { isPast } from "../time.js";
 import { buttons, cancel, confirmed, dialog, formDialog } from "../ui/dialogs.js";
 import { badge, button, card, el, fill, hint, named, when } from "../ui/dom.js";
 import { action, outlet, toast } from "../ui/feedback.js";
-import { choice, dateInput, field, fieldset, groupsIn, input } from "../ui/forms.js";
+import { choice, endField, endIn, field, fieldset, groupsField, groupsIn, input } from "../ui/forms.js";
 import { listing } from "../ui/listing.js";
 
 const SCOPES = {
@@ -27,8 +27,8 @@ export function keys({ signal }) {
     const json = {
       name: values.get("name").trim(),
       scopes,
-      groups: groupsIn(values.get("groups")),
-      expires_at: endOf(values.get("until")),
+      groups: groupsIn(values),
+      expires_at: endIn(values),
     };
     // Shown from here, so that the secret is not lost if the form was closed while the server made it.
     showSecret(await call("POST", "keys", { json }));
@@ -49,8 +49,8 @@ export function keys({ signal }) {
       create,
       field("Name", input("name", { required: true, placeholder: "front-door" })),
       fieldset("Scopes", Object.entries(SCOPES).map(scope)),
-      field("Groups", input("groups"), "It knows only their members. Leave empty for everybody."),
-      field("Last valid day", dateInput("until"), "Leave empty for no end."),
+      groupsField([], "The key then knows only their members."),
+      endField(),
     );
 
   async function revoke({ id, name }) {

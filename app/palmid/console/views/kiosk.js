@@ -7,7 +7,7 @@ import { remember } from "../routes.js";
 import { becomeKiosk, isKiosk, may, session, signOut } from "../session.js";
 import { confirmed } from "../ui/dialogs.js";
 import { button, card, el, fill, hint, icon, named } from "../ui/dom.js";
-import { choice, field, form, groupsIn, input, submit } from "../ui/forms.js";
+import { choice, field, form, groupsField, groupsIn, input, submit } from "../ui/forms.js";
 import { explain, nameOf } from "../wording.js";
 
 const SHOWN_MS = 3500;
@@ -22,7 +22,7 @@ async function makeKey(values) {
   const json = {
     name: values.get("name").trim(),
     scopes: ["identify", ...values.getAll("scope")],
-    groups: groupsIn(values.get("groups")),
+    groups: groupsIn(values),
   };
   return (await call("POST", "keys", { json })).key;
 }
@@ -41,7 +41,7 @@ function keyFields() {
       input("name", { required: true, value: name }),
       "The audit log knows the kiosk by this.",
     ),
-    field("Groups it lets in", input("groups"), "With commas between them. Leave empty for everybody."),
+    groupsField([], "The kiosk then greets only their members."),
     choice("checkbox", byName, { name: "scope", value: "read" }),
   ];
 }

@@ -1,13 +1,11 @@
 // Enrolment, in three steps: the person, their palm, and a test search.
-//
-// A plan says what is being enrolled: `{ id, name, hand }`, and then either `fields` for a new person, or `person`
-// as they were when chosen, with `otherHand` if the palm is a new one of theirs.
 
 import { source } from "../../capture/source.js";
 import { card, columns, el, fill, named, stack } from "../../ui/dom.js";
 import { palmStep } from "./palm.js";
+import { takePlan } from "./plans.js";
 import { testStep } from "./test.js";
-import { personStep, takePlan } from "./who.js";
+import { personStep } from "./who.js";
 
 const STEPS = ["Person", "Palm", "Test"];
 

@@ -1,6 +1,6 @@
 // The second step of an enrolment: collect pictures of one palm, and save them.
 
-import { call, formOf, Problem } from "../../api.js";
+import { call, formOf, Problem, readPerson } from "../../api.js";
 import { may } from "../../session.js";
 import { confirmed } from "../../ui/dialogs.js";
 import { button, card, el, fill, named, row } from "../../ui/dom.js";
@@ -8,7 +8,6 @@ import { busy, notice, outlet, toast } from "../../ui/feedback.js";
 import { count } from "../../wording.js";
 import { refusal } from "./refusals.js";
 import { Shots, WANTED } from "./shots.js";
-import { readPerson } from "./who.js";
 
 const SAVE_SECONDS = 120;
 
@@ -39,7 +38,7 @@ export function palmStep(plan, { saved, replan, restart, signal }) {
     let receipt;
     try {
       // Enrolling under an id that has since been renamed or erased would make a second person.
-      if (plan.person && may("read")) plan.person = await readPerson(plan.id, signal);
+      if (plan.person && may("read")) plan.person = await readPerson(plan.id, { signal, once: true });
       const form = formOf({
         subject_id: plan.id,
         images: sent.map(({ image }) => image),

@@ -1,12 +1,13 @@
 // Why an enrolment was refused, with the picture at fault marked and each way forward as a button.
 
+import { findPerson, readPerson } from "../../api.js";
 import { may } from "../../session.js";
 import { confirmed, formDialog } from "../../ui/dialogs.js";
 import { button, named } from "../../ui/dom.js";
 import { notice } from "../../ui/feedback.js";
 import { field, input } from "../../ui/forms.js";
 import { explain, plain } from "../../wording.js";
-import { findPerson, mayAddHand, planMore, planOtherHand, readPerson, requireId } from "./who.js";
+import { mayAddHand, planMore, planOtherHand, requireId } from "./plans.js";
 
 export function refusal(problem, sent, { plan, shots, save, replan, messages, signal }) {
   const shot = shots.all.includes(sent[problem.image]) && sent[problem.image];
@@ -53,7 +54,7 @@ export function refusal(problem, sent, { plan, shots, save, replan, messages, si
       owner ? ["This palm is already enrolled, as ", named(owner), "."] : explain(problem),
       owner &&
         instead(["Add the pictures to ", named(owner)], async () =>
-          planMore(await readPerson(owner, signal)),
+          planMore(await readPerson(owner, { signal, once: true })),
         ),
       retake,
       may("admin") && offer("Enrol anyway", force),

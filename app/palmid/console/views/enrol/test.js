@@ -4,8 +4,7 @@ import { search, searchFrames } from "../../capture/search.js";
 import { may } from "../../session.js";
 import { button, card, el, fill, named, row } from "../../ui/dom.js";
 import { loading, outlet } from "../../ui/feedback.js";
-import { explain } from "../../wording.js";
-import { decision, personLink, verdict } from "../decision.js";
+import { decision, notSearched, personLink, verdict } from "../decision.js";
 
 /** `more` goes back to add pictures, and `next` on to another person. */
 export function testStep(plan, summary, { more, next, signal }) {
@@ -28,8 +27,7 @@ export function testStep(plan, summary, { more, next, signal }) {
     if (!may("identify")) return;
     const mine = ++latest;
     fill(result.node, loading("Searching…"));
-    const failure = (error) => verdict("warn", "Not searched", "Try again", el("p", {}, explain(error)));
-    const shown = await find().then(outcome, failure);
+    const shown = await find().then(outcome, notSearched);
     if (mine === latest) result.show(shown);
   }
 

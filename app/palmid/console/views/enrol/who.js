@@ -1,57 +1,30 @@
 // The first step of an enrolment: who it is. Nothing is added to an enrolled person without a confirmation.
 
-import { call, orNone, subjectPath } from "../../api.js";
-import { go } from "../../routes.js";
+import { findPerson } from "../../api.js";
 import { may, session } from "../../session.js";
-import { endOf } from "../../time.js";
-import { buttons, cancel, confirmed, dialog } from "../../ui/dialogs.js";
-import { button, card, disclosure, el, facts, named, when } from "../../ui/dom.js";
-import { choice, dateInput, field, fieldset, form, groupsIn, input, submit } from "../../ui/forms.js";
+import { buttons, cancel, dialog } from "../../ui/dialogs.js";
+import { button, card, columns, disclosure, el, facts, icon, named, when } from "../../ui/dom.js";
+import {
+  choice,
+  endField,
+  endIn,
+  field,
+  fieldset,
+  form,
+  groupsField,
+  groupsIn,
+  input,
+  submit,
+} from "../../ui/forms.js";
 import { count, handName, nameOf } from "../../wording.js";
+import { mayAddHand, planMore, planOtherHand, requireId } from "./plans.js";
 
 const HANDS = { right: "Right", left: "Left", "": "Not stated" };
-const OTHER = { left: "right", right: "left" };
-
-/** These ids could not be looked up in a URL. The server judges the rest. */
-export function requireId(text) {
-  if (/\/|^\.{0,2}$/.test(text.trim()))
-    throw new Error("An id needs some letters or digits, and cannot hold a slash.");
-  return text.trim();
-}
-
-export const readPerson = (id, signal) => call("GET", subjectPath(id), { signal });
-
-export const findPerson = (id, signal) => orNone(readPerson(id, signal));
-
-export const mayAddHand = (person) => may("enroll") && may("manage") && person.palms.length === 1;
-
-/** Resolve to the plan for a person's other hand, which is never a second left or right one, or to nothing. */
-export async function planOtherHand(person) {
-  const [name, hand] = [nameOf(person), OTHER[person.palms[0].hand]];
-  const sure = await confirmed(
-    ["Add the ", hand ?? "other", " hand of ", named(name), "?"],
-    "palmid cannot tell whether two hands belong to one person. If this is somebody else, they will be recognised under this id. Check who is in front of you.",
-    "Yes, it is the same person",
-    "primary",
-  );
-  return sure && { ...planMore(person), hand, otherHand: true };
-}
-
-let handedOver;
-
-/** Open Enrol at its second step. The plan stays out of the address: Back must not skip the confirmation. */
-export function enrolBy(plan) {
-  handedOver = plan;
-  go("enrol");
-}
-
-export function takePlan() {
-  const plan = handedOver;
-  handedOver = null;
-  return plan;
-}
-
-export const planMore = (person) => ({ id: person.subject_id, name: nameOf(person), person });
+const NEXT = [
+  "Hold an open palm to the camera, as if to wave. It is taken by itself.",
+  "Lower it and show it again, three times in all.",
+  "Show it once more, and see it recognised.",
+];
 
 async function planFor(person) {
   const wish = await dialog([named(person.subject_id), " is already enrolled"], (close) => [
@@ -79,8 +52,8 @@ export function personStep(chosen, signal) {
     const person = may("read") && (await findPerson(id, signal));
     const fields = {
       metadata: name && JSON.stringify({ name }),
-      groups: groupsIn(values.get("groups")),
-      valid_until: endOf(values.get("until")),
+      groups: groupsIn(values),
+      valid_until: endIn(values),
     };
     const plan = person ? await planFor(person) : { id, name: name || id, hand: values.get("hand"), fields };
     if (plan) chosen(plan);
@@ -98,16 +71,19 @@ export function personStep(chosen, signal) {
     ),
     field("Name (optional)", input("name", { autocapitalize: "words" })),
     fieldset("Hand", hands),
-    disclosure(
-      "Groups and end date",
-      field(
-        "Groups",
-        input("groups", { value: session.caller.groups?.join(", ") }),
-        "With commas between them.",
-      ),
-      field("Last valid day", dateInput("until")),
-    ),
+    disclosure("Groups and end date", groupsField(session.caller.groups), endField()),
     submit("Continue"),
   );
-  return el("div", { class: "narrow" }, card("Who is it?", details));
+  const guide = el(
+    "div",
+    { class: "guide" },
+    icon("hand"),
+    el("h2", {}, "What comes next"),
+    el(
+      "ol",
+      {},
+      NEXT.map((words) => el("li", {}, words)),
+    ),
+  );
+  return columns(card("Who is it?", details), guide);
 }

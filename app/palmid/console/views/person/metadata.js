@@ -49,7 +49,7 @@ function edit({ metadata }, { read, change }) {
     const names = filled.map(({ name }) => name.value);
     if (names.includes("") || new Set(names).size < names.length)
       throw new Error("Each value needs a field name of its own.");
-    const fresh = new Map(Object.entries((await read()).metadata));
+    const fresh = new Map(Object.entries((await read({ once: true })).metadata));
     for (const key of Object.keys(metadata)) if (!names.includes(key)) fresh.delete(key);
     for (const { name, value, key, before, shown } of filled) {
       if (value.value !== shown || key == null) fresh.set(name.value, parse(value.value, before));

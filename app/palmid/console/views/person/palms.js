@@ -8,7 +8,7 @@ import { confirmed } from "../../ui/dialogs.js";
 import { button, card, el, fill, icon, named, row, when } from "../../ui/dom.js";
 import { action, outlet, toast } from "../../ui/feedback.js";
 import { count, handName } from "../../wording.js";
-import { enrolBy, mayAddHand, planMore, planOtherHand } from "../enrol/who.js";
+import { enrolBy, mayAddHand, planMore, planOtherHand } from "../enrol/plans.js";
 
 export function palmsCard(subject, { read, reload, signal }) {
   const messages = outlet();
@@ -22,7 +22,7 @@ export function palmsCard(subject, { read, reload, signal }) {
   }
 
   async function remove(id) {
-    const { palms } = await read();
+    const { palms } = await read({ once: true });
     const lastOfPalm = palms.some(({ samples }) => samples.length === 1 && samples[0].id === id);
     const lastOfAll = lastOfPalm && palms.length === 1;
     const consequence = lastOfAll

@@ -1,17 +1,16 @@
 // One person's page.
 
-import { call, download, subjectPath } from "../../api.js";
+import { call, download, readPerson, subjectPath } from "../../api.js";
 import { go, remember } from "../../routes.js";
 import { may } from "../../session.js";
-import { endOf, lastDay } from "../../time.js";
+import { lastDay } from "../../time.js";
 import { confirmed, formDialog } from "../../ui/dialogs.js";
 import { badge, button, card, columns, facts, hint, named, row, stack, when } from "../../ui/dom.js";
 import { action, loaded, outlet, toast } from "../../ui/feedback.js";
-import { choice, dateInput, field, groupsIn, input } from "../../ui/forms.js";
+import { choice, endField, endIn, field, groupsField, groupsIn, input } from "../../ui/forms.js";
 import { listing } from "../../ui/listing.js";
 import { nameOf } from "../../wording.js";
 import { EVENT_LAYOUT } from "../audit.js";
-import { readPerson } from "../enrol/who.js";
 import { standing } from "../people.js";
 import { metadataCard } from "./metadata.js";
 import { palmsCard } from "./palms.js";
@@ -22,7 +21,7 @@ export function person({ signal, values: { id = "" }, retitle }) {
   /** What each card works with. `change` sends only the fields given, so it undoes nobody else's edit. */
   const page = {
     signal,
-    read: () => readPerson(id, signal),
+    read: (options) => readPerson(id, { signal, ...options }),
     reload: () => body.reload(),
     async change(fields, done) {
       ({ subject_id: id } = await call("PATCH", subjectPath(id), { json: fields }));
@@ -65,22 +64,15 @@ function accessCard(subject, { change }) {
     );
 
   function saveAccess(values) {
-    const [typed, day] = [values.get("groups"), values.get("until")];
     const fields = {
-      ...(typed !== groups.join(", ") && { groups: groupsIn(typed) }),
-      ...(day !== lastDay(valid_until) && { valid_until: endOf(day) }),
+      ...(values.get("groups") !== groups.join(", ") && { groups: groupsIn(values) }),
+      ...(values.get("until") !== lastDay(valid_until) && { valid_until: endIn(values) }),
     };
     return change(fields, "Saved.");
   }
 
   const editAccess = () =>
-    formDialog(
-      "Groups and end date",
-      "Save",
-      saveAccess,
-      field("Groups", input("groups", { value: groups.join(", ") }), "With commas between them."),
-      field("Last valid day", dateInput("until", lastDay(valid_until)), "Leave empty for no end."),
-    );
+    formDialog("Groups and end date", "Save", saveAccess, groupsField(groups), endField(valid_until));
 
   const toggle = () =>
     change({ suspended: !suspended }, suspended ? "Reinstated." : "Suspended. No door lets them in.");
