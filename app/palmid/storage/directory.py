@@ -32,10 +32,9 @@ def search(
     wanted, found, total = fold(query), list[str](), 0
     later = subjects.c.id > after if after else true()  # The database has its own order of text.
     statement = select(subjects.c.id, subjects.c.folded_id, subjects.c.metadata, later)
-    possible = subjects.c.folded_id.contains(wanted, autoescape=True) | (
-        cast(subjects.c.metadata, Text) != "{}"
-    )
-    statement = statement.where(possible, standings.within(subjects.c.id, groups)).order_by(subjects.c.id)
+    described = cast(subjects.c.metadata, Text) != "{}"
+    possible = subjects.c.folded_id.contains(wanted, autoescape=True) | described
+    statement = statement.where(standings.within(subjects.c.id, groups), possible).order_by(subjects.c.id)
     with connection.execute(statement.execution_options(yield_per=BATCH)) as rows:
         for subject_id, folded_id, metadata, is_later in rows:
             if wanted in folded_id or (metadata and wanted in fold("\n".join(_values(metadata)))):
