@@ -2,6 +2,7 @@
 
 import shutil
 import sqlite3
+import subprocess
 from contextlib import closing
 from pathlib import Path
 
@@ -10,7 +11,7 @@ import pytest
 from palmid.storage import samples, state
 from palmid.storage.database import StorageError
 from tests.live import palm_png
-from tests.replicas import fault, shots, sqlite_only
+from tests.replicas import eventually, fault, shots, sqlite_only
 
 pytestmark = sqlite_only
 
@@ -18,6 +19,15 @@ pytestmark = sqlite_only
 def copy_database(source, target):
     with closing(sqlite3.connect(source)) as one, closing(sqlite3.connect(target)) as other:
         one.backup(other)
+
+
+def vacuum_into(source, target):
+    with closing(sqlite3.connect(source)) as database:
+        database.execute("VACUUM INTO ?", [str(target)])
+
+
+def copy_over(backup, file):
+    subprocess.run(["cp", backup, file], check=True)
 
 
 def restore_in_place(backup, file):
@@ -34,7 +44,7 @@ def delete_and_copy(backup, file):
     shutil.copy(backup, file)
 
 
-@pytest.mark.parametrize("restore", [restore_in_place, move_over, delete_and_copy])
+@pytest.mark.parametrize("restore", [restore_in_place, move_over, delete_and_copy, copy_over])
 def test_replicas_follow_a_restore_although_revisions_repeat(start, tmp_path, restore):
     one, other = start(), start()
     for replica in (one, other):
@@ -46,6 +56,8 @@ def test_replicas_follow_a_restore_although_revisions_repeat(start, tmp_path, re
     assert other.who(2) == "lost"
     revision = one.sql("SELECT revision FROM state")
 
+    if restore is copy_over:
+        one.service.database.scrub()  # As the upkeep does twice a second.
     restore(backup, file)
     one.enrol("carol", 3)
     assert one.sql("SELECT revision FROM state") == revision
@@ -72,6 +84,27 @@ def test_a_file_that_is_moved_away_takes_no_write_and_loses_none(site, tmp_path)
     assert (site.who(1), site.who(2)) == ("alice", None)
     with closing(sqlite3.connect(aside)) as database:
         assert database.execute("SELECT id FROM subjects").fetchall() == [("alice",), ("bob",)]
+
+
+@pytest.mark.parametrize("make", [copy_database, vacuum_into])
+def test_a_larger_file_may_be_copied_over_slowly(start, tmp_path, make):
+    large = start(database_url=f"sqlite:///{tmp_path}/large.db")
+    for identity in (2, 3):
+        large.enrol(str(identity), identity)
+    make(tmp_path / "large.db", tmp_path / "backup")
+    site, data = start(), (tmp_path / "backup").read_bytes()
+    site.enrol("alice", 1)
+    file = site.service.database.file
+    eventually(lambda: not Path(f"{file}-wal").stat().st_size)
+    # Another process must write it: closing a file in this one would drop SQLite's locks on it.
+    for size in (0, 50_000, len(data)):
+        subprocess.run(["cp", "/dev/stdin", file], input=data[:size], check=True)
+        if size < len(data):
+            assert fault(site.offer("bob", shots(4, 0))) == (503, "database_unavailable")
+    eventually(lambda: site.client.get("/health/ready").is_success, 30)
+    site.enrol("bob", 4)
+    assert [site.who(identity) for identity in (1, 2, 3, 4)] == [None, "2", "3", "bob"]
+    assert site.sql("PRAGMA integrity_check") == [("ok",)]
 
 
 def test_a_write_whose_file_goes_meanwhile_is_not_acknowledged(site):

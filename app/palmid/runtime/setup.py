@@ -27,7 +27,8 @@ def open_database(settings: Settings) -> Database:
                 audit.add(connection, [Event(datetime.now(UTC), OPERATOR_NAME, "encrypt")])
         rekeying.purge(database)
         database.keep_erasures = Ledger(database, settings.data_dir).sync
-        database.scrub(always=database.keep_erasures())
+        database.keep_erasures()  # Unlike `scrub`, this lets a failure stop the start.
+        database.scrub()
         if settings.shortlist == "pgvector":
             stored_gallery.prepare(database)
         unless_opened.pop_all()

@@ -73,7 +73,7 @@ class Trainer(Periodic):
             return
         log.info("Training job %d has started.", job.id)
         self._supervise(job)
-        self._database.scrub(always=True)  # The model that was replaced.
+        self._database.scrub()  # The model that was replaced.
         with self._database.write() as connection:
             jobs.renew(connection, job, timedelta())  # If it is unfinished, anyone may resume it now.
             ended = jobs.find(connection, job.id) or job

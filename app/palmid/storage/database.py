@@ -43,7 +43,6 @@ class Database:
         )
         self.keep_erasures: Callable[[], bool] = lambda: False  # Says whether it erased anything itself.
         self._turn = threading.Lock()  # SQLite's own lock is polled, which is slow and unfair among threads.
-        self._unscrubbed = True  # An earlier process may have died between a deletion and its scrub.
 
     def folder(self, data_dir: Path) -> Path:
         """Where the files that go with this database are kept."""
@@ -75,7 +74,6 @@ class Database:
         try:
             with self.connect(None if patient else STATEMENT_SECONDS) as connection, self.writing(connection):
                 yield connection
-            self._unscrubbed |= erasing
         finally:
             self._turn.release()
         if erasing:
@@ -88,16 +86,16 @@ class Database:
         connection.commit()
         self._backend.confirm(connection)
 
-    def scrub(self, *, always: bool = False) -> None:
+    def scrub(self) -> None:
         """Make erasures last, and empty SQLite's log, which holds deleted pages.
 
         If a reader or an outage is in the way, a later call does it.
         """
         with suppress(StorageError):
-            always |= self.keep_erasures()
-        if isinstance(self._backend, Sqlite) and (self._unscrubbed or always):
+            self.keep_erasures()
+        if isinstance(self._backend, Sqlite):
             with self._turn:
-                self._unscrubbed = not self._backend.scrub()
+                self._backend.scrub()
 
     def close(self) -> None:
         self._backend.close()

@@ -1,4 +1,4 @@
-"""A SQLite file, which may be deleted or replaced while it is open."""
+"""A SQLite file, which may be deleted, replaced or copied over while it is open."""
 
 import logging
 import os
@@ -6,7 +6,7 @@ import sqlite3
 import sys
 import threading
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 from sqlalchemy import Connection, create_engine, event
@@ -47,7 +47,8 @@ class Sqlite:
         self.file = file
         self._path = str(file.resolve())  # SQLite keeps its log beside the target of a link.
         self._opened: _OpenFile | None = None
-        self._opening = threading.Lock()
+        self._was_open = False
+        self._opening = threading.RLock()
         self.engine = create_engine("sqlite://", creator=self._open, poolclass=QueuePool, **ENGINE_OPTIONS)
         event.listen(self.engine, "connect", _note_page_size)
 
@@ -57,18 +58,21 @@ class Sqlite:
         opened = self._follow()
         with self.engine.connect() as connection:
             connection.info["sqlite_file"] = opened
-            yield connection
+            try:
+                yield connection
+            finally:
+                if opened is not self._opened:  # Its pool is gone, and would never close it.
+                    connection.invalidate()
 
     def confirm(self, connection: Connection) -> None:
         if not connection.info["sqlite_file"].is_in_place():
             raise StorageError(f"{self.file} was replaced during a write")
 
-    def scrub(self) -> bool:
-        try:
-            with self._opening:
-                return self._opened is not None and self._opened.empty_log()
-        except sqlite3.OperationalError:
-            return False
+    def scrub(self) -> None:
+        """Empty the log. It holds deleted pages, and would ruin a backup that is copied over the file."""
+        if _size(f"{self._path}-wal"):
+            with self._opening, suppress(StorageError, sqlite3.OperationalError):
+                self._follow().empty_log()
 
     def close(self) -> None:
         with self._opening:
@@ -78,34 +82,44 @@ class Sqlite:
             self._opened = None
 
     def _follow(self) -> "_OpenFile":
-        if (opened := self._opened) and opened.is_in_place():
+        if (opened := self._opened) and opened.is_untouched():
             return opened
         with self._opening:
-            if self._opened and self._opened.is_in_place():
-                return self._opened
-            try:
-                if self._opened:
-                    if not os.stat(self._path).st_size:  # noqa: PTH116
-                        raise StorageError(f"{self.file} is empty")  # Perhaps a copy is about to fill it.
-                    self._opened.withdraw_log()
-                replacement = _OpenFile(self._path, self._open())
-            except (OSError, sqlite3.Error) as error:
-                raise StorageError.of(error) from error
-            self.engine.dispose()
-            if self._opened:
-                log.warning("The database file was replaced. The new one is used from now on.")
-                self._opened.close()
-            self._opened = replacement
-            return replacement
+            if not (self._opened and self._opened.is_untouched()):
+                try:
+                    self._reopen()
+                except (OSError, sqlite3.Error) as error:
+                    raise StorageError.of(error) from error
+            assert self._opened
+            return self._opened
+
+    def _reopen(self) -> None:
+        """Drop every cached page. Mostly this follows another process's checkpoint, which looks the same."""
+        if self._was_open and not _size(self._path):
+            raise StorageError(f"{self.file} is missing or empty")  # Perhaps a copy is about to fill it.
+        if self._opened and not self._opened.is_in_place():
+            log.warning("The database file was replaced. The new one is used from now on.")
+            self._opened.withdraw_log()
+        self.engine.dispose()
+        with ExitStack() as unless_opened:
+            # Even if this fails, let go of the log's index, which knows the old file's size.
+            unless_opened.callback(self.close)
+            connection = self._open()
+            unless_opened.callback(connection.close)
+            opened = _OpenFile(self._path, connection)
+            unless_opened.pop_all()
+        self.close()  # Only now, or that index would be made anew, for which a full disk has no room.
+        self._opened = opened
+        self._was_open = True
 
     def _open(self) -> sqlite3.Connection:
         uri = f"{Path(self._path).as_uri()}?mode=rw"  # A file that has gone must not come back empty.
         connection = sqlite3.connect(uri, LOCK_SECONDS, uri=True, check_same_thread=False)
         try:
-            connection.executescript(PRAGMAS)
-        except sqlite3.OperationalError:
-            # Of processes that switch a new file to WAL together, SQLite refuses all but one without waiting.
-            connection.executescript(f"BEGIN IMMEDIATE; COMMIT; {PRAGMAS}")
+            _configure(connection)
+        except sqlite3.Error:
+            connection.close()
+            raise
         return connection
 
 
@@ -114,18 +128,31 @@ class _OpenFile:
 
     def __init__(self, path: str, connection: sqlite3.Connection) -> None:
         self._path, self._connection = path, connection
-        connection.execute("PRAGMA schema_version").fetchall()  # A read opens the log.
+        self._identity, self._written = _identity(path), _version(path)
+        self._emptying = False
+        pages = "SELECT page_count * page_size FROM pragma_page_count, pragma_page_size"
+        ((size,),) = connection.execute(pages).fetchall()  # A read opens the log.
+        if not _size(f"{path}-wal") and _size(path) < size:
+            raise StorageError(f"{path} is cut short: is it being copied?")
+        self._log = {name: _identity(name) for name in (f"{path}-wal", f"{path}-shm")}
         # Writers wait for as long as `empty_log` does: long enough for a request's read, not for an export.
         connection.execute("PRAGMA busy_timeout = 100").fetchall()
-        self._identity = _identity(path)
-        self._log = {name: _identity(name) for name in (f"{path}-wal", f"{path}-shm")}
 
     def is_in_place(self) -> bool:
         return _identity(self._path) == self._identity
 
-    def empty_log(self) -> bool:
-        busy, *_ = self._connection.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()
-        return not busy
+    def is_untouched(self) -> bool:
+        """Whether it is in place, and only `empty_log` has written to it."""
+        return self.is_in_place() if self._emptying else _version(self._path) == self._written
+
+    def empty_log(self) -> None:
+        self._emptying = True
+        try:
+            self._connection.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchall()
+        finally:
+            if (version := _version(self._path))[:2] == self._identity:
+                self._written = version
+            self._emptying = False
 
     def withdraw_log(self) -> None:
         """SQLite finds a log by its name, and would apply the old file's to the new one."""
@@ -140,12 +167,21 @@ class _OpenFile:
         self._connection.close()
 
 
-def _identity(path: str) -> tuple[int, int] | None:
+def _version(path: str) -> tuple[int, ...]:
+    """Empty if there is no such file."""
     try:
         status = os.stat(path)  # noqa: PTH116
     except OSError:
-        return None
-    return status.st_dev, status.st_ino
+        return ()
+    return status.st_dev, status.st_ino, status.st_mtime_ns, status.st_size
+
+
+def _identity(path: str) -> tuple[int, ...]:
+    return _version(path)[:2]
+
+
+def _size(path: str) -> int:
+    return version[-1] if (version := _version(path)) else 0
 
 
 @contextmanager
@@ -159,6 +195,14 @@ def _alone_in(folder: Path) -> Iterator[None]:
         yield
     finally:
         os.close(descriptor)
+
+
+def _configure(connection: sqlite3.Connection) -> None:
+    try:
+        connection.executescript(PRAGMAS)
+    except sqlite3.OperationalError:
+        # Of processes that switch a new file to WAL together, SQLite refuses all but one without waiting.
+        connection.executescript(f"BEGIN IMMEDIATE; COMMIT; {PRAGMAS}")
 
 
 def _note_page_size(connection: sqlite3.Connection, entry: ConnectionPoolEntry) -> None:
