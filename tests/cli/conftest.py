@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import pytest
 
 from palmid.cli import main
+from tests.cli.files import wipe
 from tests.live import serve
 
 
@@ -28,7 +29,7 @@ def running(tmp_path_factory):
 @pytest.fixture
 def server(running, monkeypatch):
     """An empty gallery, which the environment points at."""
-    running.empty()
+    wipe(running)
     monkeypatch.setenv("PALMID_URL", running.url)
     monkeypatch.setenv("PALMID_KEY", running.key)
     return running

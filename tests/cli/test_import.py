@@ -5,9 +5,10 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+from palmid.archive import Archive
 from palmid.capture import encode_roi
-from palmid.cli import importing
-from tests.cli.files import shots, write
+from palmid.library.gallery import Gallery
+from tests.cli.files import shots, wipe, write
 from tests.live import palm_png, serve
 
 
@@ -164,10 +165,12 @@ def test_a_restore_brings_back_the_gallery_even_after_an_interruption(palmid, se
 
     assert stat.S_IMODE(backup.stat().st_mode) == 0o600
     exported = state()
-    server.empty()
+    wipe(server)
     assert (palmid("import", backup).code, state()) == (0, exported)
     server.client.delete("/subjects/twin")
     again = palmid("import", backup, "--json")
+    assert (again.code, again.json["added"], len(again.json["skipped"])) == (0, 0, 2)
+    again = palmid("import", backup, "--json", "--undo-erasures")
     assert (again.code, again.json["added"], state()) == (0, 2, exported)
 
 
@@ -196,7 +199,7 @@ def test_an_export_from_sqlite_gives_the_same_answers_on_postgresql(
 
 
 def test_an_archive_is_merged_with_every_check(palmid, server, backup):
-    server.empty()
+    wipe(server)
     server.enrol("alice", 8)
     server.enrol("robert", 3)
     done = palmid("import", backup, "--json")
@@ -210,27 +213,50 @@ def test_importing_again_keeps_newer_metadata(palmid, server, backup):
 
 
 def test_a_restore_does_not_merge_a_namesake(palmid, server, backup):
-    server.empty()
+    wipe(server)
     server.enrol("alice", 8)
     assert palmid("import", backup).code == 4
     assert [named(server, identity) for identity in (1, 2, 8)] == [None, None, "alice"]
 
 
 def test_a_restore_does_not_merge_a_namesake_who_enrols_meanwhile(palmid, server, backup, monkeypatch):
-    def after_a_newcomer(*arguments, original=importing._enrol_all):
+    def after_a_newcomer(*arguments, original=Gallery.whoami):
         server.enrol("alice", 8)
         return original(*arguments)
 
-    server.empty()
-    monkeypatch.setattr(importing, "_enrol_all", after_a_newcomer)
+    wipe(server)
+    monkeypatch.setattr(Gallery, "whoami", after_a_newcomer)
     assert palmid("import", backup).code == 4
     assert [named(server, identity) for identity in (1, 8)] == [None, "alice"]
 
 
 def test_a_damaged_archive_writes_nothing(palmid, server, backup):
-    server.empty()
+    wipe(server)
     data = bytearray(backup.read_bytes())
     data[data.rindex(b"IDAT") + 50] ^= 1
     backup.write_bytes(data)
     failed = palmid("import", backup, "--json")
     assert (failed.code, failed.json["code"], gallery(server)) == (1, "bad_archive", {})
+
+
+def test_an_archive_larger_than_a_request_goes_in_parts(palmid, server, backup, monkeypatch):
+    exported = gallery(server)
+    wipe(server)
+    monkeypatch.setattr("palmid.archive.PART_BYTES", 40_000)
+    with Archive(backup) as archive:
+        assert [subjects for subjects, _ in archive.parts()] == [1, 2]
+    assert (palmid("import", backup).code, gallery(server)) == (0, exported)
+
+
+def test_a_folder_does_not_bring_back_what_was_erased(palmid, server):
+    shots("staff/alice/", 1, range(3))
+    shots("staff/bob/", 2, range(3))
+    palmid("import", "staff")
+    server.client.patch("/subjects/alice", json={"subject_id": "alicia"})
+    server.client.delete("/subjects/alicia")
+    sample = server.client.get("/subjects/bob").json()["palms"][0]["samples"][0]
+    server.client.delete(f"/subjects/bob/samples/{sample['id']}")
+    again = palmid("import", "staff", "--json")
+    assert (again.code, [entry["code"] for entry in again.json["skipped"]]) == (0, ["erased"] * 4)
+    assert gallery(server) == {"bob": [("", 2)]}
+    assert palmid("import", "staff", "--json", "--undo-erasures").json["added"] == 4

@@ -150,7 +150,7 @@ def test_a_file_that_is_no_whole_backup_changes_nothing(start, tmp_path, key):
         with pytest.raises(SetupError, match="damaged"):
             restore(site.service.settings, tmp_path / "bad")
     assert site.get("/subjects")["total"] == 2
-    assert not list(tmp_path.glob("scratch-*"))
+    assert not list(tmp_path.glob("*.scratch"))
 
 
 @sqlite_only

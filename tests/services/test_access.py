@@ -14,7 +14,7 @@ from tests.replicas import ADMIN_KEY, bearer, eventually, fault, shots, sqlite_o
 SCOPES = ("identify", "explain", "enroll", "read", "manage", "events", "monitor", "admin")
 NEEDS = {
     "identify": ["identify", "verify", "inspect", "compare"],
-    "enroll": ["enroll"],
+    "enroll": ["enroll", "import_archive"],
     "read": ["list_subjects", "read_subject", "list_jobs", "read_job", "read_model"],
     "manage": ["update_subject", "delete_subject", "delete_sample", "train", "list_duplicates"],
     "events": ["read_events"],

@@ -160,8 +160,8 @@ def test_an_export_has_everything_as_of_one_moment(site, tmp_path, monkeypatch):
     with Archive(path) as archive:
         alice, bob = archive
         assert archive.manifest.recipe["subspaces"] == 9
-    assert (alice.metadata, [palm.hand for palm in alice.palms]) == ({"a": 1}, ["left", None])
-    assert bob.palms[0].rois == shots(3, 0, 1)
+    assert (alice.details["metadata"], [palm.hand for palm in alice.palms]) == ({"a": 1}, ["left", None])
+    assert [sample.png for sample in bob.palms[0].samples] == shots(3, 0, 1)
 
     path.write_bytes(path.read_bytes()[:-200])
     with pytest.raises(ArchiveError):

@@ -26,7 +26,7 @@ Form = TypeVar("Form", bound=BaseModel)
 MEGABYTE = 1 << 20
 MAX_PARTS = 100
 MAX_JSON_VALUES = 50_000  # Parsed, a value takes many times its bytes. Metadata of full size has fewer.
-IMAGE_FIELDS = ("image", "images", "other")
+FILE_FIELDS = ("image", "images", "other", "archive")
 AS_TEXT = {
     "subject_id": "The subject's id.",
     "metadata": "A JSON object, as text.",
@@ -117,7 +117,7 @@ def _form_fields(body: bytes, boundary: str) -> dict[str, Any]:
             fields[name] += f",{_decoded(name, data)}"
         elif name in fields:
             raise RefusalError("invalid_request", f"{name[:40]}: must be sent only once.")
-        elif name in IMAGE_FIELDS:
+        elif name in FILE_FIELDS:
             fields[name] = data
         elif data:
             fields[name] = _decoded(name, data)
@@ -161,7 +161,7 @@ def takes(form: type[BaseModel]) -> dict[str, Any]:
 
 def _as_part(name: str, field: dict[str, Any]) -> dict[str, Any]:
     file = {"type": "string", "format": "binary"}
-    if name in IMAGE_FIELDS:
+    if name in FILE_FIELDS:
         return field | {"items": file} if "items" in field else file
     if name in AS_TEXT:  # With no example, /docs would fill in the word "string" and send it.
         return {"type": "string", "description": AS_TEXT[name], "examples": [""]}

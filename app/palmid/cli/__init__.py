@@ -6,6 +6,7 @@ import typer
 
 import palmid
 from palmid.cli import keys, subjects
+from palmid.cli.backup import backup, decrypt, restore
 from palmid.cli.demo import demo
 from palmid.cli.evaluate import evaluate
 from palmid.cli.events import audit, events
@@ -42,7 +43,7 @@ def main() -> None:
         pretty_exceptions_show_locals=False,  # They would show keys and images.
     )
     cli.callback()(_options)
-    for local in (serve, worker, reset_admin_key, demo, compare, inspect, evaluate):
+    for local in (serve, worker, reset_admin_key, backup, restore, decrypt, demo, compare, inspect, evaluate):
         cli.command(rich_help_panel=LOCAL)(local)
     for remote in (enroll, identify, verify, train, audit, events, export):
         cli.command(rich_help_panel=REMOTE)(remote)

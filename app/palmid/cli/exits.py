@@ -24,14 +24,19 @@ class Exit(IntEnum):
 
 
 BY_STATUS = dict.fromkeys((401, 403), Exit.DENIED) | dict.fromkeys((404, 409, 413, 415, 422), Exit.REFUSED)
-# Refusals that are made on this side, and so have no status.
-BY_CODE = {"no_key": Exit.DENIED, "bad_destination": Exit.USAGE, "nothing_to_import": Exit.USAGE}
+# Refusals that can be made on this side, with no status.
+BY_CODE = {
+    "bad_archive": Exit.FAILED,
+    "no_key": Exit.DENIED,
+    "bad_destination": Exit.USAGE,
+    "nothing_to_import": Exit.USAGE,
+}
 
 
 def exit_code(refusal: RefusalError) -> Exit:
     from palmid.schemas.problems import CODES
 
-    if refusal.code in CODES:
+    if refusal.code in CODES and refusal.code not in BY_CODE:
         return BY_STATUS.get(CODES[refusal.code][0], Exit.FAILED)
     return BY_CODE.get(refusal.code, Exit.FAILED)
 

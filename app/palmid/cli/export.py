@@ -12,6 +12,7 @@ from palmid.cli.terminal import AsJson, count, progress_bar, say, show_json
 
 def export(
     file: Annotated[Path, typer.Argument(dir_okay=False, readable=False, help="The zip file to write.")],
+    subject: Annotated[str | None, typer.Option(help="Only this subject, with their history.")] = None,
     as_json: AsJson = False,
 ) -> None:
     """Save every subject, with metadata and ROIs, in a file that only you can read."""
@@ -19,7 +20,9 @@ def export(
     with connect(as_json) as gallery, progress_bar() as bar:
         task = bar.add_task("Exporting", total=None)
         subjects = gallery.export(
-            file, progress=lambda size: bar.update(task, description=f"Exporting: {size / 1e6:,.0f} MB")
+            file,
+            subject_id=subject,
+            progress=lambda size: bar.update(task, description=f"Exporting: {size / 1e6:,.0f} MB"),
         )
     if as_json:
         show_json({"file": str(file), "subjects": subjects})

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from palmid.cli import stopping
+from palmid.cli.service_settings import configured
 
 if TYPE_CHECKING:
     from palmid.settings import Settings
@@ -91,25 +92,10 @@ def _require_free(host: str, port: int) -> None:
 
 @contextmanager
 def _running() -> Iterator["Settings"]:
-    """Read the settings, stop cleanly on a signal, and explain a failure to start in one line."""
-    from pydantic import ValidationError
-
-    from palmid.logs import configure_logs
-    from palmid.settings import Settings
-    from palmid.storage.database import SetupError, StorageError
-
-    try:
-        settings = Settings()
-    except ValidationError as error:
-        fault = error.errors()[0]
-        sys.exit(f"PALMID_{str(fault['loc'][0]).upper()}: {fault['msg'].removeprefix('Value error, ')}.")
-    configure_logs(settings.log_level)
-    stopping.interrupt_on_signals()
-    try:
-        yield settings
-    except KeyboardInterrupt:
-        stopping.leave()
-    except (SetupError, OSError) as error:
-        sys.exit(str(error))
-    except StorageError as error:
-        sys.exit(f"The database cannot be used: {error}")
+    """Read the settings, and stop cleanly on a signal."""
+    with configured() as settings:
+        stopping.interrupt_on_signals()
+        try:
+            yield settings
+        except KeyboardInterrupt:
+            stopping.leave()

@@ -9,8 +9,9 @@ from typing import Any, Self, TypeVar
 
 from pydantic import BaseModel
 
+from palmid.archive import Archive
 from palmid.errors import RefusalError
-from palmid.library.downloads import save_export
+from palmid.library.archives import Progress, save_export, send_parts
 from palmid.library.images import Image, Images, as_file, as_files
 from palmid.library.transport import Call, Transport, checked, given
 from palmid.schemas.audit import AuditFilter, AuditPage, AuditQuery, EventPage, EventQuery
@@ -37,6 +38,7 @@ from palmid.schemas.subjects import (
     SubjectQuery,
 )
 from palmid.schemas.training import JobPage, ServingModel
+from palmid.schemas.transfer import ExportQuery, ImportReport, ImportRequest
 from palmid.storage.records import AuditEntry, Hand, Job, Key, Scope, Subject
 
 Item = TypeVar("Item")
@@ -74,10 +76,11 @@ class Gallery:
         kind: Kind = "auto",
         new_palm: bool = False,
         force: bool = False,
+        unless_erased: bool = False,
     ) -> Enrolment:
         """Enrol captures of one palm: all of them, or none. An image that is already stored adds nothing."""
         options = given(hand=hand, metadata=metadata, kind=kind, new_palm=new_palm, force=force)
-        options |= given(groups=groups, valid_until=valid_until)
+        options |= given(groups=groups, valid_until=valid_until, unless_erased=unless_erased)
         request = checked(EnrollRequest, subject_id=subject_id, images=as_files(images), **options)
         return self._transport.ask(Call.of("enrolment.enrol", "POST /enroll", request), Enrolment)
 
@@ -215,10 +218,38 @@ class Gallery:
         query = checked(EventQuery, limit=limit, **given(cursor=cursor))
         return self._transport.ask(Call.of("audit.events", "GET /events", query), EventPage)
 
-    def export(self, file: str | PathLike[str], progress: Callable[[int], object] = lambda _: None) -> int:
-        """Save every subject in a zip, and return their number. `progress` is told the bytes so far."""
-        chunks = self._transport.download(Call.of("export.export", "GET /export"))
+    def export(
+        self,
+        file: str | PathLike[str],
+        progress: Callable[[int], object] = lambda _: None,
+        *,
+        subject_id: str | None = None,
+    ) -> int:
+        """Save every subject, or one, in a zip. Return their number. `progress` is told the bytes so far."""
+        query = checked(ExportQuery, **given(subject_id=subject_id))
+        chunks = self._transport.download(Call.of("export.export", "GET /export", query))
         return save_export(chunks, Path(file), progress)
+
+    def import_archive(
+        self, file: str | PathLike[str], progress: Progress = lambda _: None, *, undo_erasures: bool = False
+    ) -> ImportReport:
+        """Add an export's subjects, once all of it has been read. `progress` is told how far, from 0 to 1."""
+
+        def send(part: bytes, **options: bool) -> ImportReport:
+            request = checked(ImportRequest, archive=part, undo_erasures=undo_erasures, **options)
+            return self._transport.ask(Call.of("importing.load", "POST /import", request), ImportReport)
+
+        with Archive(Path(file)) as archive:
+            archive.check()
+            known = send_parts(archive, send, lambda done: progress(done / 4), check_only=True).subjects
+            query = checked(SubjectQuery, limit=1)
+            present = self._transport.ask(Call.of("subjects.page", "GET /subjects", query), SubjectPage).total
+            # A restore takes the archive's word that its palms are distinct. A merge with others cannot.
+            restore = known == present and "admin" in self.whoami().scopes
+            report = send_parts(archive, send, lambda done: progress((1 + 3 * done) / 4), force=restore)
+        if restore and report.subjects:
+            report.training_job = self.start_training(**archive.manifest.recipe).id
+        return report
 
     def _items(
         self, use_case: str, route: str, form: type[PageQuery], page: type[Page[Item]], **filters: Any

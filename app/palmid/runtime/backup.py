@@ -2,7 +2,6 @@
 
 import hashlib
 import os
-import tempfile
 from collections.abc import Iterable, Iterator
 from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass
@@ -13,6 +12,7 @@ from palmid.drafts import replacing
 from palmid.encryption import SealError, chunks_of
 from palmid.runtime.access import ADMIN_NAME, OPERATOR_NAME
 from palmid.runtime.ledger import redo
+from palmid.runtime.scratch import scratch_file
 from palmid.settings import Settings, sqlite_url
 from palmid.storage import audit, backups, erasures, rekeying, state
 from palmid.storage.database import Database, SetupError, StorageError
@@ -44,7 +44,7 @@ def back_up(settings: Settings, file: Path) -> None:
             f"{database.file.resolve()}{end}" for end in ("", "-wal", "-shm")
         ):
             raise SetupError(f"{file} is the database itself.")
-        with replacing(file) as draft, _scratch(database, settings) as copy:
+        with replacing(file) as draft, scratch_file(database, settings.data_dir) as copy:
             # A database that is full, or of an earlier release, needs its backup all the more.
             with suppress(StorageError), database.write() as connection:
                 audit.add(connection, [Event(datetime.now(UTC), OPERATOR_NAME, "backup")])
@@ -63,7 +63,7 @@ def opened(settings: Settings, file: Path) -> Iterator[Database]:
         )
     with (
         closing(Database(settings.database_url)) as place,
-        _scratch(place, settings) as copy,
+        scratch_file(place, settings.data_dir) as copy,
         closing(Database(sqlite_url(copy), settings.keyring)) as backup,
     ):
         try:
@@ -138,12 +138,3 @@ def _remove_checksum(copy: Path) -> None:
             file.seek(0)
             if trailer != CHECKSUM + hashlib.file_digest(file, "sha256").digest():
                 raise StorageError("its checksum is wrong")
-
-
-@contextmanager
-def _scratch(database: Database, settings: Settings) -> Iterator[Path]:
-    """A file in the folder that is trusted with the gallery anyway."""
-    folder = database.folder(settings.data_dir)
-    folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(dir=folder, prefix="scratch-") as scratch:
-        yield Path(scratch, "gallery.db")

@@ -2,11 +2,11 @@
 
 from pydantic import Field
 
-from palmid.schemas.fields import Image, Upload
+from palmid.schemas.fields import Captures, Image
 from palmid.schemas.recognition import SCORE, THRESHOLD, Answer
 
 
-class CompareRequest(Upload):
+class CompareRequest(Captures):
     image: Image
     other: Image
 

@@ -177,7 +177,11 @@ class Body(BaseModel):
 
 
 class Upload(Body):
-    """A body with images, which may come as a form as well as JSON."""
+    """A body with files, which may come as a form as well as JSON."""
+
+
+class Captures(Upload):
+    """A body with pictures of palms."""
 
     kind: Annotated[Kind, AnyCase] = Field(
         default="auto", description="A cropped palm (`roi`), a whole `hand`, or `auto` to tell them apart."

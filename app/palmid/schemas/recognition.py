@@ -4,7 +4,7 @@ from typing import Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field
 
-from palmid.schemas.fields import Image, SubjectId, Upload
+from palmid.schemas.fields import Captures, Image, SubjectId
 from palmid.schemas.training import ModelName
 from palmid.storage.records import Bar
 
@@ -20,7 +20,7 @@ REASON = "With `explain`: why this is a `no_match`."
 METADATA = "With `read`: the metadata of the subject who matched."
 
 
-class InspectRequest(Upload):
+class InspectRequest(Captures):
     image: Image
 
 

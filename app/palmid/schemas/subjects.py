@@ -5,6 +5,7 @@ from pydantic import BaseModel, ConfigDict, Field
 from palmid.schemas.fields import (
     MAX_SAMPLES,
     Body,
+    Captures,
     End,
     Groups,
     HandLabel,
@@ -12,7 +13,6 @@ from palmid.schemas.fields import (
     Metadata,
     SubjectId,
     Text,
-    Upload,
 )
 from palmid.schemas.paging import CURSOR, Page, PageQuery
 from palmid.storage.records import Subject
@@ -20,7 +20,7 @@ from palmid.storage.records import Subject
 VALID_UNTIL = "After this time, or the end of this date in UTC, the subject is a `no_match`."
 
 
-class EnrollRequest(Upload):
+class EnrollRequest(Captures):
     subject_id: SubjectId
     images: list[Image] = Field(min_length=1, max_length=MAX_SAMPLES, description="Captures of one palm.")
     hand: HandLabel | None = Field(default=None, description="A label for a new palm. Matching ignores it.")
@@ -30,6 +30,9 @@ class EnrollRequest(Upload):
     )
     valid_until: End | None = Field(default=None, description=VALID_UNTIL)
     new_palm: bool = Field(default=False, description="This is the subject's other hand. Needs `manage`.")
+    unless_erased: bool = Field(
+        default=False, description="Refuse images that were once enrolled under this id and then erased."
+    )
     force: bool = Field(
         default=False,
         description="Enrol in spite of any mistaken 409 but `palm_full`. If the 409 was right, this merges"

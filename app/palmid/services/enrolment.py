@@ -1,6 +1,6 @@
 """Enrolment: all of a request's images join one palm, or none is stored."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 
 from palmid.capture import Kind, accept, encode_roi
 from palmid.errors import RefusalError
@@ -14,7 +14,7 @@ from palmid.services.captures import reading_image
 from palmid.services.context import Context
 from palmid.services.metadata import merged
 from palmid.services.subjects import change, id_taken, set_standing
-from palmid.storage import standings, subjects
+from palmid.storage import erasures, standings, subjects
 from palmid.storage.database import Connection
 from palmid.storage.records import NewSample, Standing, Subject
 
@@ -60,7 +60,10 @@ def _store(
     if subject and not context.caller.sees(subject.groups):
         raise id_taken()
     stored = subjects.digests(connection, subject_id)
-    placement = _place(context, request, probes, {each: where.palm_id for each, where in stored.items()})
+    if request.unless_erased:
+        _refuse_erased(connection, subject_id, samples, stored)
+    held = {each: where.palm_id for each, where in stored.items()}
+    placement = find_place(context, subject_id, probes, held, new_palm=request.new_palm, force=request.force)
     palm_id, new = placement.palm_id, [samples[index] for index in placement.new]
 
     if subject is None:
@@ -79,6 +82,18 @@ def _store(
     return Enrolment(subject_id=subject_id, palm_id=palm_id, sample_ids=sample_ids, added=len(new))
 
 
+def _refuse_erased(
+    connection: Connection, subject_id: str, samples: Sequence[NewSample], stored: Collection[bytes]
+) -> None:
+    marks = [erasures.first_mark(subject_id, sample.digest) for sample in samples]
+    erased = erasures.among(connection, marks)
+    if not stored and any(erased.values()):
+        raise was_erased()
+    for index, (mark, sample) in enumerate(zip(marks, samples, strict=True)):
+        if mark in erased and sample.digest not in stored:
+            raise was_erased(index)
+
+
 def _add_details(context: Context, connection: Connection, subject: Subject, request: EnrollRequest) -> None:
     """Enrolling takes no field and no group away from a subject."""
     old = subject.standing
@@ -95,19 +110,23 @@ def _add_details(context: Context, connection: Connection, subject: Subject, req
     standings.restart_count(connection, [subject.subject_id])
 
 
-def _place(
-    context: Context, request: EnrollRequest, probes: Sequence[Probe], held: Mapping[bytes, int]
+def find_place(
+    context: Context,
+    subject_id: str,
+    probes: Sequence[Probe],
+    held: Mapping[bytes, int],
+    *,
+    new_palm: bool,
+    force: bool,
 ) -> Placement:
     # Under the write lock this snapshot stays the newest, so of two racing enrolments one sees the other.
     snapshot = context.service.replica.current()
     recognizer = snapshot.recognizer
     try:
-        return place(
-            recognizer, request.subject_id, probes, held, new_palm=request.new_palm, force=request.force
-        )
+        return place(recognizer, subject_id, probes, held, new_palm=new_palm, force=force)
     except PalmMismatchError as error:
         if error.image is None:  # A failed verification in all but name.
-            context.service.failures.record(context.caller, request.subject_id, matched=False)
+            context.service.failures.record(context.caller, subject_id, matched=False)
         raise RefusalError("palm_mismatch", error.detail, image=error.image) from None
     except DuplicatePalmError as error:
         groups = snapshot.standings.of([error.subject_id])[error.subject_id].groups
@@ -123,8 +142,22 @@ def _place(
 
 def _check_room(subject: Subject, palm_id: int | None, new: int, *, force: bool) -> None:
     if palm_id is None and len(subject.palms) >= MAX_PALMS and not force:
-        raise RefusalError("too_many_palms", "This subject has two palms already. Check the subject id.")
+        raise too_many_palms()
     held = sum(len(palm.samples) for palm in subject.palms if palm.id == palm_id)
     if held + new > MAX_SAMPLES:
-        detail = f"A palm holds at most {MAX_SAMPLES} samples, and this one has {held}. Delete some first."
-        raise RefusalError("palm_full", detail)
+        raise palm_full(held)
+
+
+def too_many_palms() -> RefusalError:
+    return RefusalError("too_many_palms", "This subject has two palms already. Check the subject id.")
+
+
+def palm_full(held: int) -> RefusalError:
+    detail = f"A palm holds at most {MAX_SAMPLES} samples, and this one has {held}. Delete some first."
+    return RefusalError("palm_full", detail)
+
+
+def was_erased(image: int | None = None) -> RefusalError:
+    return RefusalError(
+        "erased", "It was erased here. An admin can bring it back: --undo-erasures.", image=image
+    )

@@ -1,40 +1,64 @@
-"""The whole gallery as an archive, from one moment of the database."""
+"""The gallery, or one subject, as an archive from one moment of the database."""
 
-from collections.abc import Collection, Generator, Iterator
+from collections.abc import Generator, Iterable, Iterator
 from datetime import UTC, datetime
 
+from pydantic_core import to_json
+
 from palmid import archive
+from palmid.schemas.transfer import ExportQuery
 from palmid.services.context import Context
-from palmid.storage import directory, samples, state, subjects
-from palmid.storage.database import Connection, Database
+from palmid.services.subjects import existing
+from palmid.storage import audit, directory, erasures, samples, state, subjects
+from palmid.storage.database import Connection
+from palmid.storage.records import Subject
 
 PAGE = 200
 
 
-def export(context: Context) -> Generator[bytes, None, None]:
-    """The caller closes the generator, which holds a read transaction."""
+def export(context: Context, query: ExportQuery) -> Generator[bytes, None, None]:
+    """The caller closes the generator, which may hold a read transaction."""
+    context.service.audit.flush()  # For `last_seen` and the history.
     with context.database.write() as connection:
-        context.record(connection, "export")
-    return _chunks(context.database, context.caller.groups)
+        subject = existing(context, connection, query.subject_id) if query.subject_id else None
+        context.record(connection, "export", query.subject_id)
+        if subject:  # Read now, as a rename or an erasure could come before the download.
+            history = to_json(audit.history(connection, subject.subject_id), indent=2)
+            chunks = list(_archive(context, connection, 1, [subject], {"audit.json": history}))
+            return (chunk for chunk in chunks)
+    return _everybody(context)
 
 
-def _chunks(database: Database, groups: Collection[str]) -> Generator[bytes, None, None]:
-    with database.read() as connection:
-        gallery = state.read(connection)
-        manifest = archive.Manifest(
-            created_at=datetime.now(UTC), subjects=directory.count(connection, groups), recipe=gallery.recipe
+def _everybody(context: Context) -> Generator[bytes, None, None]:
+    groups = context.caller.groups
+
+    def pages() -> Iterator[Subject]:
+        after = None
+        while page := subjects.page(connection, after=after, limit=PAGE, groups=groups):
+            yield from page
+            after = page[-1].subject_id
+
+    with context.database.read() as connection:
+        yield from _archive(context, connection, directory.count(connection, groups), pages(), {})
+
+
+def _archive(
+    context: Context, connection: Connection, count: int, found: Iterable[Subject], extras: dict[str, bytes]
+) -> Iterator[bytes]:
+    recipe = state.read(connection).recipe
+    manifest = archive.Manifest(created_at=datetime.now(UTC), subjects=count, recipe=recipe)
+    entries = (_entry(connection, subject) for subject in found)
+    return archive.write_archive(manifest, entries, context.database.keyring, extras)
+
+
+def _entry(connection: Connection, subject: Subject) -> archive.Subject:
+    pngs = samples.pngs(connection, subject.sample_ids)
+    marks = erasures.of_samples(connection, subject.sample_ids)
+    palms = [
+        archive.Palm(
+            palm.hand,
+            [archive.Sample(pngs[one.id], marks[one.id], one.created_at.isoformat()) for one in palm.samples],
         )
-        yield from archive.write_archive(manifest, _subjects(connection, groups))
-
-
-def _subjects(connection: Connection, groups: Collection[str]) -> Iterator[archive.Subject]:
-    after = None
-    while page := subjects.page(connection, after=after, limit=PAGE, groups=groups):
-        for subject in page:
-            pngs = samples.pngs(connection, subject.sample_ids)
-            palms = [
-                archive.Palm(palm.hand, [pngs[sample.id] for sample in palm.samples])
-                for palm in subject.palms
-            ]
-            yield archive.Subject(subject.subject_id, subject.metadata, palms)
-        after = page[-1].subject_id
+        for palm in subject.palms
+    ]
+    return archive.Subject(subject.model_dump(mode="json", exclude={"palms"}), palms)

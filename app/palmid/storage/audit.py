@@ -107,6 +107,12 @@ def visible_to(groups: Collection[str]) -> ColumnElement[bool]:
     return or_(audit.c.subject_id.is_(None), member, *was)
 
 
+def history(connection: Connection, subject_id: str) -> list[AuditEntry]:
+    """The entries about whoever has this id now, oldest first."""
+    statement = select(audit).where(_open_history(subject_id)).order_by(audit.c.at, audit.c.id)
+    return [AuditEntry.model_validate(row) for row in connection.execute(statement)]
+
+
 def rename(connection: Connection, subject_id: str, new_id: str) -> None:
     connection.execute(update(audit).where(_open_history(subject_id)).values(subject_id=new_id))
 

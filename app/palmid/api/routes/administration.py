@@ -1,4 +1,4 @@
-"""Keys, the audit log and its feed, duplicates and export."""
+"""Keys, the audit log and its feed, duplicates, export and import."""
 
 import asyncio
 from collections.abc import Generator
@@ -10,14 +10,15 @@ from fastapi.responses import StreamingResponse
 from starlette.types import Message, Receive, Scope, Send
 
 from palmid.api.bodies import takes
-from palmid.api.calls import AnyKey, Call, IsAdmin, MayFollow, MayManage
+from palmid.api.calls import AnyKey, Call, IsAdmin, MayEnroll, MayFollow, MayManage
 from palmid.api.problems import OF_A_BODY, problems
 from palmid.schemas.audit import AuditPage, AuditQuery, EventPage, EventQuery
 from palmid.schemas.fields import RowId
 from palmid.schemas.keys import Identity, KeyPage, KeyRequest, NewKey
 from palmid.schemas.paging import RowQuery
 from palmid.schemas.subjects import DuplicatePage, DuplicateQuery
-from palmid.services import audit, duplicates, keys
+from palmid.schemas.transfer import ExportQuery, ImportReport, ImportRequest
+from palmid.services import audit, duplicates, importing, keys
 from palmid.services.export import export as export_gallery
 
 router = APIRouter(tags=["administration"], responses=problems())
@@ -93,6 +94,15 @@ class Download(StreamingResponse):
 
 
 @router.get("/export", response_class=StreamingResponse, responses={200: ZIP})
-async def export(call: IsAdmin) -> StreamingResponse:
-    """Download all subjects, metadata and ROIs as they stand at one moment. `palmid import` reads the zip."""
-    return Download(call, await call.run(export_gallery), "palmid-export.zip", "application/zip")
+async def export(call: IsAdmin, query: Annotated[ExportQuery, Query()]) -> StreamingResponse:
+    """Download subjects and their ROIs as they stand at one moment. An encrypted gallery's are encrypted."""
+    return Download(call, await call.run(export_gallery, query), "palmid-export.zip", "application/zip")
+
+
+@router.post("/import", openapi_extra=takes(ImportRequest), responses=problems(*OF_A_BODY, "bad_archive"))
+async def import_archive(call: MayEnroll) -> ImportReport:
+    """Add an export's subjects, with every ROI exactly as it was. Needs `manage` too. A retry is safe.
+
+    Whoever was erased here is left out. `palmid import` sends an export of any size, in parts.
+    """
+    return await call.run_on_body(ImportRequest, importing.load)

@@ -58,6 +58,7 @@ async def verify(call: MayIdentify) -> Verification:
         "palm_mismatch",
         "too_many_palms",
         "palm_full",
+        "erased",
         "slowed_down",
         "id_taken",
     ),

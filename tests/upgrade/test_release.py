@@ -1,0 +1,106 @@
+"""What release 0.1.0 wrote opens whole. See release-0.1.0/README.md."""
+
+import json
+import lzma
+import re
+import zipfile
+from pathlib import Path
+
+import pytest
+from sqlalchemy import make_url
+
+from palmid.runtime.backup import back_up
+from palmid.settings import Settings
+from palmid.storage.database import Database
+from tests.protection import KEY, contents, load, restore, works
+from tests.replicas import bearer, eventually, in_memory_only
+
+RELEASE = Path(__file__).with_name("release-0.1.0")
+ANSWERS = json.loads((RELEASE / "answers.json").read_text(encoding="utf-8"))
+EXPORT = (RELEASE / "export.zip").read_bytes()
+NAMES = {"alice-left": "alice", "alice-right": "alice", "zoe": "Zoë 100%", "framed": "framed", "erased": None}
+
+
+@pytest.fixture
+def said(database_url):
+    """Puts the release's database in place, and gives what the release said of it."""
+    url = make_url(database_url)
+    if url.get_backend_name() == "sqlite":
+        Path(url.database).write_bytes(lzma.decompress((RELEASE / "sqlite.db.xz").read_bytes()))
+    else:
+        dump = lzma.decompress((RELEASE / "postgresql.sql.xz").read_bytes()).decode()
+        database = Database(database_url)
+        with database.connect() as connection:
+            # Without psql's own commands, and a setting that older servers lack.
+            connection.connection.execute(re.sub(r"(?m)^(\\|SET transaction_timeout).*", "", dump))
+        database.close()
+    return ANSWERS[url.get_backend_name()]
+
+
+def as_then(now, then):
+    """Leave out the fields that have been added since."""
+    return [{name: item[name] for name in then[0]} for item in now]
+
+
+def names(site, key=None):
+    shots = {palm: (RELEASE / f"generated-{palm}.png").read_bytes() for palm in NAMES}
+    return {palm: site.send("/identify", png, key).json()["subject_id"] for palm, png in shots.items()}
+
+
+def images(site):
+    palms = [palm for subject in contents(site) for palm in subject["palms"]]
+    return sorted(sample["png"] for palm in palms for sample in palm["samples"])
+
+
+def exported_images():
+    with zipfile.ZipFile(RELEASE / "export.zip") as archive:
+        return sorted(archive.read(name) for name in archive.namelist() if name.endswith(".png"))
+
+
+def assert_whole(site, said):
+    secrets = said["secrets"]
+    site.client.headers.update(bearer(secrets["admin"]))
+    for name in ("audit", "keys", "subjects", "jobs"):
+        listed = site.get(f"/{name}")["items"]
+        assert as_then(listed, said[name])[-len(said[name]) :] == said[name]
+    assert names(site, secrets["door"]) == NAMES
+    assert not works(site, secrets["lost"])
+    assert images(site) == exported_images()
+
+
+@pytest.mark.parametrize(
+    "database_url, key",
+    [("sqlite", None), ("sqlite", KEY), ("postgres", KEY), ("pgvector", None)],
+    indirect=["database_url"],
+)
+def test_a_database_opens_whole(said, start, key):
+    site = start(admin_key=None, encryption_key=key)
+    assert_whole(site, said)
+    site.enrol("newcomer", 50)
+    assert eventually(site.work)["recipe"]["subspaces"] == 4
+    assert names(site) == NAMES
+
+
+@in_memory_only
+def test_a_backup_from_before_the_upgrade_is_restored_without_those_erased_since(
+    said, start, database_url, tmp_path
+):
+    back_up(Settings(database_url=database_url, data_dir=tmp_path), tmp_path / "backup")
+    site = start(admin_key=None)
+    site.client.headers.update(bearer(said["secrets"]["admin"]))
+    site.change("alice", subject_id="alicia").raise_for_status()
+    site.client.delete("/subjects/alicia").raise_for_status()
+    site.client.delete(f"/keys/{said['keys'][1]['id']}").raise_for_status()
+    restore(site.service.settings, tmp_path / "backup")
+    assert not works(site, said["secrets"]["door"])
+    assert load(site, EXPORT, force=True).json()["added"] == 0
+    assert names(site) == NAMES | {"alice-left": None, "alice-right": None}
+
+
+def test_an_export_is_restored_with_every_image_exactly(site):
+    """One ROI has a black frame, which an enrolment would cut off."""
+    assert load(site, EXPORT, force=True).json()["refused"] == []
+    assert images(site) == exported_images()
+    assert names(site) == NAMES
+    metadata = [subject["metadata"] for subject in ANSWERS["sqlite"]["subjects"]]
+    assert sorted(map(json.dumps, metadata)) == sorted(json.dumps(one["metadata"]) for one in contents(site))
