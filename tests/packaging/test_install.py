@@ -1,16 +1,18 @@
 """What a site installs must work away from the checkout. These tests download the dependencies."""
 
 import json
+import lzma
+import os
 import shutil
 import subprocess
 import sys
 from pathlib import Path
 
-import pytest
-
+from tests.examples import CHECKOUT, documented, examples
 from tests.live import environment, palm_png, serve
+from tests.replicas import sqlite_only
 
-CHECKOUT = Path(__file__).resolve().parents[2]
+RELEASE = CHECKOUT / "tests/upgrade/release-0.1.0"
 UV = Path(sys.executable).with_name("uv")
 GENERATOR = "openapi-python-client==0.29.1"
 
@@ -42,44 +44,45 @@ def wheel(folder):
     return next(folder.glob("*.whl"))
 
 
-def git_url(_):
-    return f"git+{CHECKOUT.as_uri()}"
+def test_a_wheel_and_a_git_url_each_give_the_library_and_the_service(tmp_path, monkeypatch):
+    """One test, so that both share an environment and its compiled kernels, whichever worker runs it."""
+    monkeypatch.setenv("NUMBA_CACHE_DIR", str(tmp_path / "kernels"))
+    monkeypatch.delenv("PYTHONPATH", raising=False)
+    venv = tmp_path / "venv"
+    run(UV, "venv", "--python", sys.executable, venv)
+    run(UV, "pip", "install", "--python", venv, "--constraint", CHECKOUT / "constraints.txt", wheel(tmp_path))
+    use(venv, tmp_path / "from wheel")
+
+    run(UV, "pip", "uninstall", "--python", venv, "palmid")
+    install = documented("deploying.md", "sh", {"/opt/palmid": str(venv), "python3": sys.executable})
+    run("sh", "-ec", install, env=os.environ | {"REPOSITORY_URL": CHECKOUT.as_uri()}, cwd=tmp_path)
+    use(venv, tmp_path / "from git")
 
 
-@pytest.fixture(scope="module", params=[wheel, git_url])
-def installed(request, tmp_path_factory):
-    """The installed command, and a server that it runs."""
-    folder = tmp_path_factory.mktemp("site")
-    python, palmid = folder / "venv/bin/python", folder / "venv/bin/palmid"
-    run(UV, "venv", "--python", sys.executable, folder / "venv")
-    versions = ["--constraint", CHECKOUT / "constraints.txt"]
-    run(UV, "pip", "install", "--python", python, *versions, request.param(folder), cwd=folder)
-    assert run(python, "-c", "import palmid; print(palmid.__file__)", cwd=folder).startswith(str(folder))
-    with serve(folder, command=[palmid]) as server:
-        yield palmid, server
+def use(venv, folder):
+    folder.mkdir()
+    (package,) = venv.glob("lib/*/site-packages/palmid")
+    assert (package / "py.typed").exists() and list(package.parent.glob("palmid-*/licenses/LICENSE"))
+    assert not (package.parent / "app").exists()
+    (example,) = (example for example in examples(CHECKOUT / "README.md") if example.language == "python")
+    example.check(run(venv / "bin/python", "-c", example.code, cwd=folder, env=environment()))
+
+    (folder / "gallery.db").write_bytes(lzma.decompress((RELEASE / "sqlite.db.xz").read_bytes()))
+    with serve(folder, command=[venv / "bin/palmid"]) as server:
+        site = {"cwd": folder, "env": environment(url=server.url, key=server.key)}
+        write_shots(folder, 50)
+        run(venv / "bin/palmid", "enroll", "newcomer", "0.png", "1.png", **site)
+        for image, subject_id in (("2.png", "newcomer"), (RELEASE / "generated-alice-left.png", "alice")):
+            answer = json.loads(run(venv / "bin/palmid", "identify", image, "--json", **site))
+            assert answer["subject_id"] == subject_id
+        console = CHECKOUT / "app/palmid/console"
+        paths = [f"/console/{file.relative_to(console)}" for file in console.rglob("*.*")]
+        assert [path for path in ["/", "/docs", *paths] if not server.client.get(path).is_success] == []
 
 
-def test_it_enrols_trains_and_identifies(installed, tmp_path):
-    palmid, server = installed
-    write_shots(tmp_path, 1)
-    site = {"cwd": tmp_path, "env": environment(url=server.url, key=server.key)}
-    run(palmid, "enroll", "alice", "0.png", "1.png", **site)
-    run(palmid, "train", **site)
-    answer = json.loads(run(palmid, "identify", "2.png", "--json", **site))
-    assert answer["subject_id"] == "alice"
-    assert answer["candidates"][0]["votes"] > 0
-
-
-def test_it_serves_the_console_and_the_docs(installed):
-    _, server = installed
-    console = CHECKOUT / "app/palmid/console"
-    paths = [f"/console/{file.relative_to(console)}" for file in console.rglob("*.*")]
-    assert [path for path in ["/", "/docs", *paths] if not server.client.get(path).is_success] == []
-
-
-@pytest.mark.parametrize("installed", [wheel], indirect=True)
-def test_a_generated_client_enrols_and_identifies(installed, tmp_path):
-    _, server = installed
+@sqlite_only
+def test_a_generated_client_enrols_and_identifies(start, tmp_path):
+    server = start()
     write_shots(tmp_path, 2)
     script = shutil.copy(Path(__file__).with_name("use_generated_client.py"), tmp_path)
     site = {"cwd": tmp_path, "env": environment(url=server.url, key=server.key)}
