@@ -1,4 +1,5 @@
-# Needs POSTGRES_PASSWORD and PALMID_ADMIN_KEY, in the environment or in .env. See docs/deploying.md.
+# Needs POSTGRES_PASSWORD, PALMID_ADMIN_KEY and PALMID_ENCRYPTION_KEY, in the environment or in .env.
+# See docs/deploying.md.
 x-palmid: &palmid
   build: .
   restart: unless-stopped
@@ -14,6 +15,8 @@ x-database-access: &database-access
   PALMID_DATABASE_URL: postgresql+psycopg://palmid@database/palmid
   # Beside the URL, a password needs no escaping.
   PGPASSWORD: &password ${POSTGRES_PASSWORD:?set it to the output of openssl rand -hex 32}
+  PALMID_ENCRYPTION_KEY: ${PALMID_ENCRYPTION_KEY:?set it to the output of openssl rand -base64 32}
+  PALMID_OLD_ENCRYPTION_KEYS: ${PALMID_OLD_ENCRYPTION_KEYS:-}
 
 services:
   api:

@@ -8,9 +8,10 @@ import pytest
 
 from palmid.settings import Settings
 from tests.live import program
+from tests.protection import KEY
 
 COMPOSE_FILE = Path(__file__).resolve().parents[2] / "docker-compose.yml"
-SECRETS = {"POSTGRES_PASSWORD": "p@ss/word", "PALMID_ADMIN_KEY": "k" * 32}
+SECRETS = {"POSTGRES_PASSWORD": "p@ss/word", "PALMID_ADMIN_KEY": "k" * 32, "PALMID_ENCRYPTION_KEY": KEY}
 
 
 def configure(secrets):
@@ -29,6 +30,12 @@ def test_only_the_api_is_published_and_only_on_loopback():
     services = json.loads(configure(SECRETS).stdout)["services"]
     published = [(name, port["host_ip"]) for name, one in services.items() for port in one.get("ports", [])]
     assert published == [("api", "127.0.0.1")]
+
+
+def test_the_api_and_the_worker_share_the_encryption_key_and_the_database_lacks_it():
+    services = json.loads(configure(SECRETS).stdout)["services"]
+    holders = {name for name, one in services.items() if KEY in one["environment"].values()}
+    assert holders == {"api", "worker"}
 
 
 def test_every_setting_exists():
