@@ -3,9 +3,10 @@
 import hashlib
 import re
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import Any
 
 from sqlalchemy import URL, Connection, make_url
 from sqlalchemy.exc import ArgumentError, DBAPIError, IntegrityError
@@ -15,7 +16,7 @@ from palmid.storage import sealed
 from palmid.storage.backend import LOCK_SECONDS, Backend, SetupError, StorageError
 from palmid.storage.sqlite import Sqlite
 
-__all__ = ["Connection", "Database", "SetupError", "StorageError"]
+__all__ = ["Connection", "Database", "SetupError", "StorageError", "fetch_one"]
 
 # How long a server may take over a lone query, and over each statement of a transaction.
 QUERY_SECONDS = 5
@@ -99,6 +100,19 @@ class Database:
 
     def close(self) -> None:
         self._backend.close()
+
+
+def fetch_one(
+    connection: Connection, statement: str, parameters: Sequence[object] = (), **options: Any
+) -> Any:
+    """One row straight from the driver, without the time that SQLAlchemy takes over a result."""
+    driver: Any = connection.connection.driver_connection
+    try:
+        return driver.execute(statement, parameters, **options).fetchone()
+    except driver.Error as error:
+        connection.invalidate()
+        connection.engine.dispose()  # After a failover the pool's other connections are dead too.
+        raise StorageError.of(error) from error
 
 
 def _parse(text: str) -> tuple[URL, str]:

@@ -6,12 +6,12 @@ and a cascade keep it in the transaction of every write, whichever replica makes
 
 import logging
 from collections.abc import Iterator, Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from sqlalchemy import Connection
 from sqlalchemy.exc import DBAPIError
 
-from palmid.storage.database import Database, SetupError, StorageError
+from palmid.storage.database import Database, SetupError, fetch_one
 
 log = logging.getLogger(__name__)
 
@@ -155,10 +155,5 @@ def scan(database: Database) -> Iterator[Keys]:
 
 def _fetch(connection: Connection, statement: str, parameters: Sequence[object]) -> Keys | None:
     """Ask the driver for binary results. SQLAlchemy would have them sent as hexadecimal text."""
-    driver: Any = connection.connection.driver_connection
-    try:
-        found = Keys(*driver.execute(statement, parameters, binary=True).fetchone())
-    except driver.Error as error:
-        connection.invalidate()
-        raise StorageError.of(error) from error
+    found = Keys(*fetch_one(connection, statement, parameters, binary=True))
     return found if found.keys else None

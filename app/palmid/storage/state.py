@@ -5,7 +5,7 @@ from typing import Any
 
 from sqlalchemy import Connection, delete, func, insert, literal, select, update
 
-from palmid.storage.database import StorageError
+from palmid.storage.database import StorageError, fetch_one
 from palmid.storage.records import State
 from palmid.storage.sealed import require_key
 from palmid.storage.tables import Moment, history, now, state
@@ -14,11 +14,10 @@ REMEMBERED = 50_000  # Revisions. A replica that is further behind loads everyth
 
 
 def stamp(connection: Connection) -> int:
-    # Every request asks this, so it skips the SQL compiler.
-    found: int | None = connection.exec_driver_sql("SELECT stamp FROM state").scalar()
-    if found is None:
-        raise StorageError("the database is empty: is it being restored?")
-    return found
+    """Every request asks this."""
+    if row := fetch_one(connection, "SELECT stamp FROM state"):
+        return int(row[0])
+    raise StorageError("the database is empty: is it being restored?")
 
 
 def descends_from(connection: Connection, earlier: State) -> bool:
