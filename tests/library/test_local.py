@@ -32,7 +32,10 @@ cv2.setNumThreads(2)
 before = state()
 with palmid.open("gallery.db", retrain_delay_seconds=3600) as gallery:
     gallery.enroll("alice", "0.png")
-    found = gallery.identify("1.png")
+    os.mkdir("elsewhere")
+    os.chdir("elsewhere")
+    found = gallery.identify("../1.png")
+    os.chdir("..")
     assert state() == before, (state(), before)
 assert threading.active_count() == 1, threading.enumerate()
 assert "fastapi" not in sys.modules

@@ -41,7 +41,7 @@ def connect(
         detail = "Set PALMID_KEY to a key. The server's first start prints where it saved the admin key."
         raise RefusalError("no_key", detail)
     with _connection_faults():
-        defaults = {"timeout": TIMEOUT, "limits": LIMITS}
+        defaults: dict[str, Any] = {"timeout": TIMEOUT, "limits": LIMITS}
         http = httpx.Client(base_url=url or os.environ.get("PALMID_URL") or DEFAULT_URL, **defaults | options)
     http.headers["Authorization"] = f"Bearer {key}"
     return Gallery(Remote(http, patience))

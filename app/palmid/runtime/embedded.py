@@ -4,12 +4,15 @@ It leaves the process's settings alone. It also leaves to the server all that a 
 unasked, such as deleting old audit entries: this program may have been given other settings, or none.
 """
 
+from contextlib import suppress
+
 from palmid.runtime.periodic import Periodic
 from palmid.runtime.service import Service
 from palmid.runtime.trainer import Trainer
 from palmid.settings import Settings
 from palmid.storage import jobs, state
-from palmid.storage.database import Database
+from palmid.storage.database import Database, StorageError
+from palmid.storage.records import Job
 
 POLL_SECONDS = 0.1
 
@@ -32,12 +35,15 @@ class Embedded:
 
     def await_first_model(self) -> None:
         """Let a search have votes, though the program has only just enrolled its first palms."""
-        seen = self.service.replica.last_seen
-        if not self._may_wait or seen.recognizer.model:
-            return
-        seen, database = self.service.replica.current(), self.service.database
-        if seen.recognizer.model or not seen.subjects:
-            return
+        if self._may_wait and not self.service.replica.last_seen.recognizer.model:
+            seen = self.service.replica.current()
+            if seen.subjects and not seen.recognizer.model:
+                with suppress(StorageError):  # Palms match without votes too, and on a full disk.
+                    self._may_wait = self._trained().status != "failed"
+
+    def _trained(self) -> Job:
+        """Wait for the next job, whoever runs it."""
+        database = self.service.database
         with database.write() as connection:
             waiting = jobs.unfinished(connection)
             job = (
@@ -46,9 +52,10 @@ class Embedded:
         while job.finished_at is None and not self._chores[-1].stopping.wait(POLL_SECONDS):
             with database.connect() as connection:
                 job = jobs.find(connection, job.id) or job
-        self._may_wait = job.status != "failed"  # Palms match without votes too.
+        return job
 
     def stop(self) -> None:
+        self.service.audit.try_flush()  # Before the wait for a job, which someone may interrupt.
         for chore in self._chores:
             chore.stop()
         self.service.stop()

@@ -9,7 +9,7 @@ from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 
 from palmid.runtime.periodic import Periodic
-from palmid.settings import Settings
+from palmid.settings import Settings, sqlite_url
 from palmid.storage import jobs, state
 from palmid.storage.database import Connection, Database, StorageError
 from palmid.storage.records import Job
@@ -31,7 +31,9 @@ class Trainer(Periodic):
         super().__init__("trainer", self.run_next)
         self._database = database
         key = settings.encryption_key.get_secret_value() if settings.encryption_key else None
-        self._access = {"database_url": settings.database_url, "encryption_key": key}
+        # By its full path: a program that holds a gallery open may change its working folder.
+        url = sqlite_url(database.file) if database.file else settings.database_url
+        self._access = {"database_url": url, "encryption_key": key}
         self._delay = timedelta(seconds=settings.retrain_delay_seconds)
 
     def claim(self) -> Job | None:
