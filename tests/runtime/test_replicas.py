@@ -149,7 +149,7 @@ def test_no_request_reads_a_whole_table(site):
         ]
     scans = {step.detail for plan in plans for step in plan if step.detail.startswith("SCAN")}
     assert "SCAN state" in scans
-    assert scans <= {"SCAN state", "SCAN clock", "SCAN clock", "SCAN encryption", "SCAN failure_runs"}
+    assert scans <= {"SCAN state", "SCAN clock", "SCAN encryption", "SCAN failure_runs"}
 
 
 @pytest.mark.slow
