@@ -5,7 +5,7 @@ from contextlib import ExitStack
 from datetime import UTC, datetime
 from pathlib import Path
 
-from palmid.runtime import stored_gallery
+from palmid.runtime import scratch, stored_gallery
 from palmid.runtime.access import ADMIN_NAME, OPERATOR_NAME, digest, generate_key
 from palmid.runtime.ledger import Ledger
 from palmid.settings import Settings
@@ -26,6 +26,7 @@ def open_database(settings: Settings) -> Database:
             if rekeying.rekey(connection):
                 audit.add(connection, [Event(datetime.now(UTC), OPERATOR_NAME, "encrypt")])
         rekeying.purge(database)
+        scratch.sweep(database, settings.data_dir)
         database.keep_erasures = Ledger(database, settings.data_dir).sync
         database.keep_erasures()  # Unlike `scrub`, this lets a failure stop the start.
         database.scrub()
