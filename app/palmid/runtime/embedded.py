@@ -23,9 +23,8 @@ class Embedded:
         service.mend()
         service.replica.current()
         self._may_wait = settings.train
-        self._chores = [
-            Periodic("palmid upkeep", service.replica.current, service.audit.flush, database.scrub)
-        ]
+        steps = service.mend, service.replica.current, service.audit.flush, database.scrub
+        self._chores = [Periodic("palmid upkeep", *steps)]
         if settings.train:
             # Stopping this waits for its job. A trainer's own stop cuts the job short, and a program
             # that only ever runs briefly would never get a new model.
