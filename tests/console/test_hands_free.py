@@ -57,6 +57,8 @@ def test_the_kiosk_searches_once_for_each_hand_and_outlives_its_camera_and_its_t
     desk = open_desk().open("kiosk", key["key"])
     desk.present(hand(93, 2))
     expect(desk[".greeting"]).to_have_text("Welcome, member")
+    blink = {"status": 422, "json": {"code": "no_hand"}}
+    desk.page.route("**/inspect?*", lambda route: route.fulfill(**blink), times=1)
     desk.let_frames_pass(8)
     assert len(desk.sent("identify")) == 1
     desk["video"].evaluate("video => video.srcObject.getTracks()[0].stop()")
@@ -123,6 +125,20 @@ def test_the_camera_that_is_picked_is_the_one_opened(desk):
     desk.field("Camera").select_option("Desk")
     expect(desk.field("Camera")).not_to_have_value("unplugged")  # It fell back on the one that exists.
     assert desk.page.evaluate("asked") == [None, "unplugged", None]
+
+
+def test_a_refused_camera_is_not_asked_for_again_until_it_is_allowed(desk):
+    desk.page.add_init_script("""
+        const devices = navigator.mediaDevices, open = devices.getUserMedia;
+        Object.assign(window, { asked: 0, polled: 0 });
+        navigator.permissions.query = async () => ({ state: ++polled > 1 ? "granted" : "prompt" });
+        devices.getUserMedia = (wish) =>
+            asked++ ? open.call(devices, wish) : Promise.reject(new DOMException("", "NotAllowedError"));
+    """)
+    desk.open().click("Use camera")
+    expect(desk[".advice"]).to_contain_text("The browser blocks the camera")
+    desk.lower_hand()
+    assert desk.page.evaluate("[asked, polled]") == [2, 2]
 
 
 def test_what_counts_as_one_presentation(desk):

@@ -21,6 +21,7 @@ export class Camera {
   #picture = el("canvas").getContext("2d");
   #glimpse = el("canvas", GLIMPSE).getContext("2d", { willReadFrequently: true });
   #track;
+  #refused = false;
 
   /** `facing` is the camera to prefer until someone has picked one. */
   constructor(facing) {
@@ -49,12 +50,16 @@ export class Camera {
   async open(signal) {
     this.close();
     if (!isSecureContext) throw new CameraError("Browsers open a camera only over HTTPS or on localhost.");
+    // Asking again and again would make the browser block the site for good.
+    if (this.#refused && (await navigator.permissions.query({ name: "camera" })).state !== "granted")
+      throw new CameraError(FAULTS.NotAllowedError);
     const request = (wish) => navigator.mediaDevices.getUserMedia({ video: { ...SIZE, ...wish } });
     const any = () => request({ facingMode: this.facing });
     const chosen = localStorage.getItem(CHOSEN);
     const orAny = (error) => (error.name === "OverconstrainedError" ? any() : Promise.reject(error));
     const stream = await (chosen ? request({ deviceId: { exact: chosen } }).catch(orAny) : any()).catch(
       (error) => {
+        this.#refused = error.name === "NotAllowedError";
         throw new CameraError(FAULTS[error.name] ?? `The camera cannot be opened: ${error.message}`);
       },
     );

@@ -9,6 +9,7 @@ import { Presentations } from "./presentations.js";
 
 const FRAME_SECONDS = 0.15; // At most seven requests a second, of the fifty that a key has by default.
 const IDLE_SECONDS = 3; // How often an empty, still scene is sent all the same.
+const SETTLE_SECONDS = 1.5; // How long it must be empty first: the finder can miss a still hand for a frame.
 const RETRY_SECONDS = 2;
 const CHANGE = { levels: 16, share: 0.02 }; // What counts as movement, above a camera's noise.
 
@@ -33,15 +34,16 @@ async function judge(image, signal) {
 
 /** Return a function that says what the next frame shows. An empty room costs the server next to nothing. */
 function eye(camera, signal) {
-  let empty; // The last frame that was sent, if it showed no hand.
+  let empty; // While no hand is found: since when, and the last frame that was sent.
   return async () => {
     await camera.nextFrame();
     const [at, glimpse] = [now(), camera.glimpse()];
-    if (empty && at - empty.at < IDLE_SECONDS && !hasMoved(empty.glimpse, glimpse))
-      return { at, hand: false, good: false };
+    const idle = empty && empty.at - empty.since > SETTLE_SECONDS && at - empty.at < IDLE_SECONDS;
+    if (idle && !hasMoved(empty.glimpse, glimpse)) return { at, hand: false, good: false };
+    const since = idle || !empty ? at : empty.since;
     empty = null;
     const sight = await judge(await camera.photograph(), signal);
-    if (!sight.hand) empty = { at, glimpse };
+    if (!sight.hand) empty = { since, at, glimpse };
     return { at, ...sight };
   };
 }

@@ -13,6 +13,9 @@ export function dialog(title, content) {
     };
     const onclose = () => {
       node.remove();
+      // The button that opened it may have been redrawn since.
+      if (document.activeElement === document.body)
+        document.querySelector("main").focus({ preventScroll: true });
       resolve(answer);
     };
     const heading = el("h2", {}, title);

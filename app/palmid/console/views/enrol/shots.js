@@ -6,9 +6,15 @@ import { explain } from "../../wording.js";
 
 export const WANTED = 3;
 
+function stateOf({ fault, advice, found }) {
+  if (fault || advice) return fault || advice;
+  if (!found) return "Checking…";
+  return found.acceptable ? "Good" : "Not checked";
+}
+
 export class Shots {
   node = el("ol", { class: "shots", "aria-label": "Pictures" });
-  /** Each is `{ image, found, fault }`: the file, what the server sees in it, and what is wrong with it. */
+  /** Each has its `image`, what was `found` in it with any `advice`, and the `fault` that a save met. */
   all = [];
   /** `roi` once the operator has said that the files are cropped palms. */
   kind;
@@ -50,11 +56,12 @@ export class Shots {
     try {
       shot.found = await inspect(shot.image, this.kind, this.signal);
       shot.preview = palmOf(shot.found, "");
-      this.mark([shot], adviceOn(shot.found));
+      shot.advice = adviceOn(shot.found);
     } catch (error) {
       shot.found = {};
-      this.mark([shot], error.passing ? "" : explain(error)); // Saving judges it again.
+      shot.advice = !error.passing && explain(error); // Saving judges it again.
     }
+    this.#draw();
   }
 
   #changed() {
@@ -66,18 +73,14 @@ export class Shots {
     const item = (shot, index) =>
       el(
         "li",
-        { class: shot.fault && "refused" },
+        { class: (shot.fault || shot.advice) && "refused" },
         el("div", { class: "thumb" }, shot.preview),
         el(
           "div",
           {},
           el("strong", {}, `Picture ${index + 1} `),
           el("span", { class: "hint" }, shot.image.name),
-          el(
-            "p",
-            { class: "state" },
-            shot.fault || (!shot.found ? "Checking…" : shot.found.acceptable ? "Good" : "Not checked"),
-          ),
+          el("p", { class: "state" }, stateOf(shot)),
         ),
         button("Remove", () => this.remove([shot]), { "aria-label": `Remove ${this.nameOf(shot)}` }),
       );
