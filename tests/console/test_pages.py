@@ -106,6 +106,9 @@ def test_the_audit_log_by_part_of_a_name_and_by_date_and_as_csv(desk, server):
     desk.field("To").fill(str(today - timedelta(days=2)))
     desk.click("Filter")
     expect(desk[".empty"]).to_be_visible()
+    desk["summary"].click()
+    desk.field("Action").fill("enroll")
+    server.client.get("/subjects/Audited-One")
     desk.field("From").fill(str(today - timedelta(days=1)))
     desk.field("To").fill(str(today))
     with desk.page.expect_download() as download:

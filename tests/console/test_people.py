@@ -41,6 +41,7 @@ def test_access_is_changed_and_shows_at_identify(desk, server):
         "2090-06-30T12:00:00Z",  # The end of that day in Auckland.
     ]
     desk.page.reload()
+    expect(desk["dl"].first).to_contain_text("After 30 Jun 2090")
     desk.click("Groups and end date")
     expect(desk.field("Last valid day")).to_have_value("2090-06-30")
     desk.click("Cancel")

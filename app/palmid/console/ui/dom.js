@@ -1,5 +1,7 @@
 // Building blocks. Strings only ever become text nodes, so nothing that a user typed is read as markup.
 
+import { endOf, lastDay } from "../time.js";
+
 const flatten = (children) => children.flat(Infinity).filter((child) => child != null && child !== false);
 
 function build(node, attributes, children) {
@@ -63,6 +65,12 @@ const WHEN = new Intl.DateTimeFormat([], { dateStyle: "medium", timeStyle: "shor
 export function when(time) {
   if (!time) return "Never";
   return el("time", { datetime: time, title: new Date(time).toLocaleString() }, WHEN.format(new Date(time)));
+}
+
+/** The end of a day shows as the day that the operator chose, not as the next one's midnight. */
+export function ending(time) {
+  if (!time || Date.parse(endOf(lastDay(time))) !== Date.parse(time)) return when(time);
+  return `After ${new Date(Date.parse(time) - 1).toLocaleDateString([], { dateStyle: "medium" })}`;
 }
 
 const ICONS = {

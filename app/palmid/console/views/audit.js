@@ -1,7 +1,7 @@
 import { download } from "../api.js";
 import { remember } from "../routes.js";
 import { endOf, startOf } from "../time.js";
-import { badge, card, el, named, row, when } from "../ui/dom.js";
+import { badge, card, disclosure, el, named, row, when } from "../ui/dom.js";
 import { action, outlet } from "../ui/feedback.js";
 import { dateInput, field, form, input, submit } from "../ui/forms.js";
 import { listing } from "../ui/listing.js";
@@ -21,7 +21,13 @@ export const EVENT_LAYOUT = {
 
 const LAYOUT = { ...EVENT_LAYOUT, Request: (entry) => entry.request_id && el("code", {}, entry.request_id) };
 
-const queryOf = ({ query, from, to }) => ({ query: query?.trim(), since: startOf(from), until: endOf(to) });
+const EXACT = { subject_id: "Person's id", actor: "Key's name", action: "Action", outcome: "Outcome" };
+
+const queryOf = (typed) => ({
+  ...Object.fromEntries(["query", ...Object.keys(EXACT)].map((name) => [name, typed[name]?.trim()])),
+  since: startOf(typed.from),
+  until: endOf(typed.to),
+});
 
 export function audit({ signal, values }) {
   const messages = outlet();
@@ -35,6 +41,11 @@ export function audit({ signal, values }) {
   }
 
   const save = () => download("audit", { ...filter(), format: "csv" }, "palmid-audit.csv", signal);
+  const exact = disclosure(
+    "Exact matches",
+    row(Object.entries(EXACT).map(([name, label]) => field(label, input(name, { value: values[name] })))),
+  );
+  exact.open = Object.keys(EXACT).some((name) => values[name]);
   const filters = form(
     filter,
     row(
@@ -47,6 +58,7 @@ export function audit({ signal, values }) {
       submit("Filter"),
       action("Download CSV", messages, save),
     ),
+    exact,
   );
   return card(null, filters, messages.node, list.node);
 }

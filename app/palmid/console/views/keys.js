@@ -2,7 +2,7 @@ import { call } from "../api.js";
 import { session } from "../session.js";
 import { isPast } from "../time.js";
 import { buttons, cancel, confirmed, dialog, formDialog } from "../ui/dialogs.js";
-import { badge, button, card, el, fill, hint, named, when } from "../ui/dom.js";
+import { badge, button, card, el, ending, fill, hint, named, when } from "../ui/dom.js";
 import { action, outlet, toast } from "../ui/feedback.js";
 import { choice, endField, endIn, field, fieldset, groupsField, groupsIn, input } from "../ui/forms.js";
 import { listing } from "../ui/listing.js";
@@ -68,7 +68,7 @@ export function keys({ signal }) {
     Name: ({ name }) => el("strong", {}, named(name)),
     Scopes: ({ scopes }) => scopes.map((name) => badge(name)),
     Groups: ({ groups }) => (groups.length ? groups.map((name) => badge(name)) : "Everybody"),
-    Expires: ({ expires_at }) => (isPast(expires_at) ? badge("Expired", "warn") : when(expires_at)),
+    Expires: ({ expires_at }) => (isPast(expires_at) ? badge("Expired", "warn") : ending(expires_at)),
     Created: ({ created_at }) => when(created_at),
     Actions: (key) => action("Revoke", messages, () => revoke(key), { "aria-label": `Revoke ${key.name}` }),
   };

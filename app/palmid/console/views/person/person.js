@@ -5,7 +5,7 @@ import { go, remember } from "../../routes.js";
 import { may } from "../../session.js";
 import { lastDay } from "../../time.js";
 import { confirmed, formDialog } from "../../ui/dialogs.js";
-import { badge, button, card, columns, facts, hint, named, row, stack, when } from "../../ui/dom.js";
+import { badge, button, card, columns, ending, facts, hint, named, row, stack, when } from "../../ui/dom.js";
 import { action, loaded, outlet, toast } from "../../ui/feedback.js";
 import { choice, endField, endIn, field, groupsField, groupsIn, input } from "../../ui/forms.js";
 import { listing } from "../../ui/listing.js";
@@ -82,7 +82,7 @@ function accessCard(subject, { change }) {
       Id: named(subject_id),
       Status: standing(subject),
       Groups: groups.length ? groups.map((group) => badge(group)) : "None",
-      Ends: when(valid_until),
+      Ends: ending(valid_until),
       "Last seen": when(subject.last_seen),
       Enrolled: when(subject.created_at),
     }),
