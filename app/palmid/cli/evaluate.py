@@ -3,13 +3,14 @@
 from collections.abc import Iterator, Sequence
 from functools import partial
 from pathlib import Path
-from tempfile import NamedTemporaryFile, TemporaryFile
+from tempfile import TemporaryFile
 from typing import Annotated, Literal, TypeVar
 
 import typer
 from rich.progress import Progress
 
 from palmid.cli.terminal import AsJson, plain, progress_bar, say, show_json, show_table
+from palmid.drafts import replacing
 
 Step = TypeVar("Step")
 
@@ -143,7 +144,5 @@ def _track(bar: Progress, steps: Sequence[Step], *, description: str) -> Iterato
 
 
 def _write_privately(path: Path, data: bytes) -> None:
-    """Replace the file, so that an older one's permissions do not carry over."""
-    with NamedTemporaryFile(dir=path.parent, delete=False) as file:
-        file.write(data)
-    Path(file.name).replace(path)
+    with replacing(path) as draft:
+        draft.write_bytes(data)
