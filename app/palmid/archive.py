@@ -11,7 +11,6 @@ encrypted by itself and ends in `.enc`. So a client can check and divide an arch
 """
 
 import io
-import lzma
 import zipfile
 import zlib
 from collections import defaultdict
@@ -148,6 +147,12 @@ class Archive:
         self._keyring = keyring or Keyring()
         with _reading("the file"):
             self._zip = zipfile.ZipFile(file)
+        # Python unpacks the other methods with no bound on memory.
+        if {member.compress_type for member in self._zip.infolist()} - {
+            zipfile.ZIP_STORED,
+            zipfile.ZIP_DEFLATED,
+        }:
+            raise ArchiveError("Not a palmid export: it is compressed by another method than Deflate.")
         with _reading(MANIFEST):
             self._heading = self._raw(MANIFEST)
             self.manifest = Manifest.model_validate_json(self._heading)
@@ -253,7 +258,6 @@ def _reading(part: str) -> Iterator[None]:
     except (
         zipfile.BadZipFile,
         zlib.error,
-        lzma.LZMAError,
         EOFError,
         KeyError,
         RuntimeError,

@@ -2,12 +2,14 @@
 
 import io
 import json
+import random
 import zipfile
+from contextlib import suppress
 
 import numpy as np
 import pytest
 
-from palmid.archive import Archive
+from palmid.archive import Archive, ArchiveError
 from palmid.capture import encode_roi
 from palmid.encryption import Keyring
 from tests.live import palm_png
@@ -145,3 +147,17 @@ def test_a_merge_adds_to_the_right_palm_and_never_to_a_namesake(site, tmp_path, 
     alice = site.get("/subjects/alice")
     assert ([len(palm["samples"]) for palm in alice["palms"]], alice["metadata"]) == ([3, 2], {"newer": 1})
     assert [site.who(identity) for identity in (1, 3, 7)] == ["alice", None, "bob"]
+
+
+@sqlite_only
+def test_any_damage_to_an_encrypted_export_is_refused_or_harmless(start):
+    site = start(encryption_key=KEY)
+    site.enrol("alice", 1)
+    whole, dice = export(site), random.Random(0)
+    subjects = list(Archive(io.BytesIO(whole), Keyring(KEY)))
+    # The zip's own headers are at both ends.
+    for place in [*range(400), *range(-400, 0), *dice.sample(range(len(whole)), 100)]:
+        damaged = bytearray(whole)
+        damaged[place] ^= 1 << dice.randrange(8)
+        with suppress(ArchiveError):
+            assert list(Archive(io.BytesIO(damaged), Keyring(KEY))) == subjects

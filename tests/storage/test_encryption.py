@@ -3,6 +3,7 @@ import hashlib
 import pytest
 from pydantic import ValidationError
 
+from palmid.encryption import Keyring
 from palmid.runtime.access import digest
 from palmid.runtime.setup import open_database
 from palmid.settings import Settings
@@ -130,3 +131,21 @@ def test_a_damaged_model_is_retrained(start):
     other = start(encryption_key=KEY)
     assert eventually(other.work)["status"] == "succeeded"
     assert other.who(1) == "alice"
+
+
+@sqlite_only
+def test_a_search_decrypts_only_the_metadata_that_it_shows(start, monkeypatch):
+    site = start(encryption_key=KEY)
+    site.enrol("alice", 1)
+    door, opened = site.new_key("identify")["key"], []
+    site.service._upkeep.stop()
+    assert site.who(1) == "alice"
+
+    def counting(keyring, value, label, original=Keyring.open):
+        opened.append(label)
+        return original(keyring, value, label)
+
+    monkeypatch.setattr(Keyring, "open", counting)
+    assert site.send("/identify", palm_png(1, 5), door).json()["subject_id"] == "alice"
+    assert opened == []
+    assert (site.who(1), opened) == ("alice", [b"metadata"])

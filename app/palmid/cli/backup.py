@@ -52,8 +52,8 @@ def restore(
             if done.still_erased or done.still_revoked:
                 erased, revoked = count(done.still_erased, "subject"), count(done.still_revoked, "key")
                 say(f"Left out: {erased} erased and {revoked} revoked since.")
-            if key_file := settle_admin_key(database, settings):
-                say(f"The new admin key is in {key_file}")
+            if settings.admin_key:  # It ends a generated one in the backup, as a start would.
+                settle_admin_key(database, settings)
 
 
 def decrypt(file: Source, plain: Target) -> None:

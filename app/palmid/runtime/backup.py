@@ -10,6 +10,7 @@ from pathlib import Path
 
 from palmid.drafts import replacing
 from palmid.encryption import SealError, chunks_of
+from palmid.runtime import templates
 from palmid.runtime.access import ADMIN_NAME, OPERATOR_NAME
 from palmid.runtime.ledger import redo
 from palmid.runtime.scratch import scratch_file
@@ -55,7 +56,7 @@ def back_up(settings: Settings, file: Path) -> None:
 
 @contextmanager
 def opened(settings: Settings, file: Path) -> Iterator[Database]:
-    """A working copy of a backup, checked and brought to this release's schema and the site's key."""
+    """A working copy of a backup, checked and brought to this release and the site's key."""
     log = Path(f"{file}-wal")
     if log.is_file() and log.stat().st_size:
         raise SetupError(
@@ -87,6 +88,7 @@ def size(database: Database) -> int:
 def restore(database: Database, backup: Database, *, undo_erasures: bool, undo_revocations: bool) -> Restored:
     """Replace the gallery in one transaction. What was erased is dropped from the copy beforehand."""
     with database.write(erasing=True, patient=True) as live, backup.write() as old:
+        backups.take_time(live)
         erasures.add(old, {entry.mark: entry.whole for entry in erasures.since(live)})
         if undo_erasures:
             erasures.pardon_samples(old)
@@ -119,6 +121,7 @@ def _prepare(backup: Database, copy: Path) -> None:
     migrate(backup)
     with backup.write() as connection:
         rekeying.rekey(connection)
+    templates.rebuild(backup)  # Now, or running replicas could not answer until they had done it.
 
 
 def _with_checksum(chunks: Iterable[bytes]) -> Iterator[bytes]:

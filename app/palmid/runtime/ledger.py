@@ -65,7 +65,9 @@ class Ledger:
     def _read(self) -> dict[bytes, bool]:
         try:
             text = self._file.read_bytes()
-        except (FileNotFoundError, NotADirectoryError):
+        except OSError as error:
+            if not isinstance(error, FileNotFoundError):
+                log.error("The erasures in %s cannot be read: %s", self._file, error.strerror)
             return {}
         return {bytes.fromhex(mark.decode()): whole == b"1" for mark, whole in LINE.findall(text)}
 

@@ -61,6 +61,12 @@ def is_whole(connection: Connection) -> bool:
     return checked == "ok" and version_of(connection) is not None
 
 
+def take_time(live: Connection) -> None:
+    """PostgreSQL ends a writer that is idle for long, as this one is while the backup is worked on."""
+    if live.dialect.name == "postgresql":
+        live.exec_driver_sql("SET LOCAL idle_in_transaction_session_timeout = '1h'")
+
+
 def carry_key(live: Connection, backup: Connection, name: str) -> None:
     """Give the backup the live key of this name, if it has none."""
     named = select(*(column for column in tables.keys.c if column.name != "id")).filter_by(name=name)

@@ -19,21 +19,23 @@ BATCH = 500
 def check_key(database: Database, name: str = "database") -> None:
     """Refuse a database that the keyring cannot open. It only reads, and takes any release's schema."""
     with database.read() as connection:
-        key_id = stored_key_id(connection) if inspect(connection).has_table(encryption.name) else None
+        if inspect(connection).has_table(encryption.name):
+            _known_key_id(connection, name)
+
+
+def _known_key_id(connection: Connection, name: str = "database") -> bytes | None:
     try:
-        if key_id:
-            database.keyring.find(key_id)
+        key_id = stored_key_id(connection)
+        return key_id and keyring_of(connection.dialect).find(key_id).id
     except SealError as error:
         raise SetupError(f"The {name} {error}. Nothing was changed.") from None
 
 
 def rekey(connection: Connection) -> bool:
     """Encrypt every value anew, unless that is done. One transaction, so no crash leaves a mixture."""
-    keyring, before = keyring_of(connection.dialect), stored_key_id(connection)
+    keyring, before = keyring_of(connection.dialect), _known_key_id(connection)
     if before == keyring.key_id:
         return False
-    if keyring.key_id is None:
-        raise SetupError("The database is encrypted, and PALMID_ENCRYPTION_KEY is not set.")
     log.info("Encrypting the gallery. A large one takes minutes.")
     connection.execute(update(encryption).values(key_id=keyring.key_id, leftovers=True))
     if connection.dialect.name == "postgresql":
