@@ -1,6 +1,6 @@
 FROM python:3.11-slim AS build
 WORKDIR /src
-COPY pyproject.toml constraints.txt LICENSE README.md ./
+COPY pyproject.toml hatch_build.py constraints.txt LICENSE README.md ./
 COPY app app
 RUN python -m venv /opt/palmid && /opt/palmid/bin/pip install --no-cache-dir --constraint constraints.txt ".[postgres]"
 

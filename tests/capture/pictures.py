@@ -5,7 +5,9 @@ import io
 import cv2
 import numpy as np
 import pytest
+from matplotlib.cbook import get_sample_data
 from PIL import Image
+from sklearn.datasets import load_sample_images
 
 from palmid.capture import CaptureError, accept
 
@@ -14,6 +16,12 @@ def save(image, format="PNG", **options):
     file = io.BytesIO()
     (image if isinstance(image, Image.Image) else Image.fromarray(image)).save(file, format, **options)
     return file.getvalue()
+
+
+def photographs():
+    """A landscape, a flower and a portrait, which our dependencies ship."""
+    with Image.open(get_sample_data("grace_hopper.jpg", asfileobj=False)) as portrait:
+        return [*load_sample_images().images, np.asarray(portrait)]
 
 
 def as_bytes(values):

@@ -1,3 +1,4 @@
+import io
 import struct
 import subprocess
 import sys
@@ -5,16 +6,16 @@ import zlib
 
 import cv2
 import numpy as np
+import pillow_heif
 import pytest
-from PIL import Image, ImageOps
+from PIL import Image, ImageOps, PngImagePlugin
 from PIL.ExifTags import Base as Tag
 
 from palmid.capture import CaptureError, accept, decode_roi, encode_roi, inspect
 from palmid.synthetic.palm import generate_palm
 from tests.capture.pictures import refusal, resize, save
 
-PALM = generate_palm(1).copy()
-PALM[60, 60] = 255  # The depth of deep files is read from their brightest sample.
+PALM = generate_palm(1)
 IMAGE = Image.fromarray(PALM)
 
 
@@ -24,6 +25,18 @@ def opencv(suffix, samples, *options):
 
 def deepened(bits):
     return np.rint(PALM * ((2**bits - 1) / 255)).astype(np.uint16)
+
+
+def heic(image, **options):
+    file = io.BytesIO()
+    pillow_heif.from_pillow(image).save(file, quality=90, **options)
+    return file.getvalue()
+
+
+def annotated(compressed):
+    notes = PngImagePlugin.PngInfo()
+    notes.add_itxt("XML:com.adobe.xmp", "<rdf:li>an earlier version</rdf:li>" * 40_000, zip=compressed)
+    return notes
 
 
 LOSSLESS = {
@@ -39,6 +52,10 @@ LOSSLESS = {
     "TIFF CMYK": save(IMAGE.convert("CMYK"), "TIFF"),
     "TIFF LZW": save(IMAGE, "TIFF", compression="tiff_lzw"),
     "BigTIFF": save(IMAGE, "TIFF", big_tiff=True),
+    "BigTIFF, big-endian": save(deepened(12).astype(">u2"), "TIFF", big_tiff=True),
+    "PNG with a large XMP block": save(IMAGE, pnginfo=annotated(compressed=True)),
+    "PNG 16 bits, with XMP": save(deepened(16), pnginfo=annotated(compressed=True)),
+    "PNG with a large colour profile": save(IMAGE, icc_profile=bytes(2**21)),
     "TIFF 12 bits, big-endian": save(deepened(12).astype(">u2"), "TIFF"),
     "TIFF 16 bits, RGB": opencv(".tiff", np.dstack([deepened(16)] * 3)),
     "TIFF 32 bits": save(deepened(12).astype(np.int32), "TIFF"),
@@ -61,6 +78,7 @@ LOSSY = {
     "JPEG CMYK": save(IMAGE.convert("CMYK"), "JPEG", quality=90),
     "JPEG with a second picture": save(IMAGE, "MPO", quality=90, save_all=True, append_images=[IMAGE]),
     "WebP lossy": save(IMAGE, "WEBP", quality=95),
+    "HEIC": heic(IMAGE.convert("RGB")),
     "96 pixels": save(resize(PALM, 0.75)),
     "large PNG": save(resize(PALM, 16), compress_level=1),
     "large JPEG": save(resize(PALM, 32), "JPEG", quality=90),
@@ -77,6 +95,33 @@ def test_every_lossy_file_gives_nearly_the_same_pixels(name):
     capture = accept(LOSSY[name])
     assert capture.kind == "roi" and max(capture.roi.shape) <= 256
     assert np.abs(resize(capture.roi, 128 / len(capture.roi)) - PALM.astype(float)).mean() < 2
+
+
+@pytest.mark.parametrize(
+    ("samples", "stray", "name"),
+    [
+        (deepened(12), 65535, "PNG"),
+        (deepened(10), 4095, "TIFF"),
+        (PALM / np.float32(255), 1e6, "TIFF"),
+        (PALM / np.float32(255), -1e6, "TIFF"),
+    ],
+)
+def test_a_stray_pixel_does_not_set_the_range(samples, stray, name):
+    samples[60, 60] = stray
+    assert np.argwhere(accept(save(samples, name)).roi != PALM).tolist() == [[60, 60]]
+
+
+def test_a_heic_is_turned_once():
+    exif = Image.Exif()
+    exif[Tag.Orientation] = 6
+    capture = accept(heic(Image.fromarray(PALM[:112]).convert("RGB"), exif=exif.tobytes()))
+    assert np.abs(capture.roi - np.rot90(PALM[:112], -1).astype(float)).mean() < 1.5
+
+
+def test_without_its_library_a_heic_names_the_extra(monkeypatch):
+    monkeypatch.setitem(sys.modules, "pillow_heif", None)
+    error = refusal(LOSSY["HEIC"])
+    assert error.code == "unsupported_format" and "`heic`" in error.detail
 
 
 def with_tag(tiff, tag, old, new):
@@ -144,7 +189,6 @@ def test_a_stored_roi_comes_back_unchanged():
         ("JPEG 2000", save(IMAGE, "JPEG2000")),
         ("PDF", save(IMAGE, "PDF")),
         ("ICO", save(IMAGE, "ICO")),
-        ("HEIC", b"\0\0\0\x18ftypheic\0\0\0\0mif1heic"),
         ("SVG", b'<?xml version="1.0"?>\n<svg xmlns="http://www.w3.org/2000/svg"/>'),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
@@ -172,7 +216,7 @@ def test_a_cut_file_is_unreadable(name, capfd):
 @pytest.mark.filterwarnings("ignore::UserWarning")
 def test_damage_raises_nothing_but_a_capture_error():
     random, refused = np.random.default_rng(0), 0
-    for data in [*LOSSLESS.values(), *list(LOSSY.values())[:5]]:
+    for data in [*LOSSLESS.values(), *list(LOSSY.values())[:6]]:
         for _ in range(5):
             damaged = np.frombuffer(data, np.uint8).copy()
             damaged[random.integers(0, 200, 2)] = random.integers(0, 256, 2)

@@ -1,15 +1,22 @@
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
+
 import cv2
 import numpy as np
 import pytest
 from PIL import Image
 
-from palmid.capture import accept, encode_roi
+from palmid.capture import accept, encode_roi, inspect
+from palmid.capture.decoding import decode
+from palmid.capture.locating import landmarks, networks
+from palmid.capture.locating.sighting import PalmFrame
+from palmid.capture.locating.valleys.search import find_hand
 from palmid.matching.probe import Probe
 from palmid.recognition.gallery import Sample
 from palmid.recognition.recognizer import Recognizer
 from palmid.synthetic.hand import BACKGROUND, generate_hand
 from palmid.synthetic.palm import generate_palm
-from tests.capture.pictures import as_bytes, refusal, resize, save, turn
+from tests.capture.pictures import as_bytes, photographs, refusal, resize, save, turn
 
 Y, X = np.mgrid[:480, :640]
 
@@ -37,6 +44,23 @@ def with_pegs(hand):
     return pegged
 
 
+def room(index):
+    return cv2.resize(photographs()[index], (640, 480), interpolation=cv2.INTER_AREA)
+
+
+def tilted(hand, across, down):
+    squash = np.array([[across, 0, 320 * (1 - across)], [0, down, 240 * (1 - down)]])
+    return cv2.warpAffine(hand, squash, (640, 480), borderValue=BACKGROUND)
+
+
+def side_by_side(first, second):
+    """Two hands, each in a picture of any size."""
+    first, second = (hand[:, len(hand) // 5 : -len(hand) // 5] for hand in (first, second))
+    return np.hstack(
+        [first, np.pad(second, ((len(first) - len(second), 0), (0, 0)), constant_values=BACKGROUND)]
+    )
+
+
 SKIN = (1.2, 0.9, 0.75)
 SCENES = {
     "as it is": lambda hand: hand,
@@ -54,6 +78,11 @@ SCENES = {
     "on white": lambda hand: against(hand, 245),
     "on white, casting a shadow": lambda hand: against(hand, shadow(hand), SKIN),
     "on a blue as bright as the skin": lambda hand: against(hand, np.array([90, 150, 220]), SKIN),
+    "before a landscape": lambda hand: against(hand, room(0), SKIN),
+    "before a face": lambda hand: against(hand, room(2), SKIN),
+    "against the light": lambda hand: against(hand, 128 + room(0) / 2, (0.4, 0.35, 0.35)),
+    "leaning back by 40 degrees": lambda hand: against(tilted(hand, 1, 0.77), room(0), SKIN),
+    "turned aside by 30 degrees": lambda hand: against(tilted(hand, 0.87, 1), room(0), SKIN),
 }
 
 
@@ -67,6 +96,73 @@ def test_the_palm_is_found_upright_and_unmirrored(scene, identity):
 
 def test_hands_of_two_people_do_not_match():
     assert not same_palm(*(accept(save(generate_hand(identity))).roi for identity in (0, 2)))
+
+
+def test_a_palm_in_a_mirror_is_still_a_palm():
+    for identity in range(2):
+        mirrored = accept(save(generate_hand(identity)[:, ::-1]))
+        assert same_palm(generate_palm(identity), mirrored.roi[:, ::-1].copy())
+
+
+@pytest.mark.parametrize("kind", ["auto", "hand"])
+def test_two_hands_of_like_size_are_refused(kind):
+    both = against(np.hstack([generate_hand(0)[:, 100:540], generate_hand(3)[:, 100:540]]), 60, SKIN)
+    assert refusal(save(both), kind).reasons == ("several_hands",)
+
+
+def test_of_two_hands_the_much_larger_is_used():
+    both = side_by_side(generate_hand(0), resize(generate_hand(3), 0.4))
+    assert same_palm(generate_palm(0), accept(save(both)).roi)
+
+
+@pytest.mark.parametrize(
+    ("reason", "move"),
+    [
+        (
+            "closed_hand",
+            lambda joints: np.where(np.isin(range(21), (8, 12, 16, 20)), joints[[0, 9]].mean(), joints),
+        ),
+        ("tilted", lambda joints: joints[9].real + 0.4 * (joints.real - joints[9].real) + 1j * joints.imag),
+        ("out_of_frame", lambda joints: joints + (470 - joints[9].imag) * 1j),
+    ],
+)
+def test_a_hand_that_is_held_wrongly_is_told_so(reason, move, monkeypatch):
+    """Generated hands cannot bend, so their joints are moved instead."""
+    picture = decode(save(generate_hand(0)))
+    (hand,) = landmarks._hands(picture, 1, 1)
+    monkeypatch.setattr(landmarks, "_hands", lambda *_: [replace(hand, joints=move(hand.joints))])
+    assert [fault.code for fault in landmarks.locate(picture).faults] == [reason]
+
+
+@pytest.mark.parametrize("frame", [np.s_[:], np.s_[:, 80:560]], ids=["oblong", "square"])
+@pytest.mark.parametrize("scene", ["as it is", "on white", "before a face"])
+@pytest.mark.parametrize("gain", [1, 0.2])
+def test_a_whole_hand_is_no_roi(scene, frame, gain):
+    data = save(as_bytes(gain * SCENES[scene](generate_hand(0))[frame]), "BMP")
+    assert refusal(data, "roi").reasons[0] in ("not_a_palm", "too_dark")
+    assert inspect(data).kind == "hand"
+
+
+@pytest.mark.parametrize("kind", ["auto", "hand", "roi"])
+def test_an_empty_scene_is_refused(kind):
+    for index in range(3):
+        error = refusal(save(room(index), "BMP"), kind)
+        assert error.reasons[0] == "not_a_palm" if kind == "roi" else error.code == "no_hand"
+    error = refusal(save(room(0) // 25, "BMP"), kind)
+    assert "add light" in error.detail
+
+
+@pytest.mark.parametrize("side", [128, 512])
+def test_a_cropped_palm_never_reaches_the_networks(side, monkeypatch):
+    monkeypatch.delattr(networks, "_DETECTOR")
+    assert accept(save(resize(generate_palm(0), side / 128))).kind == "roi"
+
+
+def test_threads_get_their_own_answers():
+    files = [save(generate_hand(identity), "BMP") for identity in range(8)]
+    with ThreadPoolExecutor(4) as pool:
+        together = [capture.corners for capture in pool.map(accept, files)]
+    assert together == [accept(file).corners for file in files]
 
 
 def test_generated_hands_repeat_and_vary():
@@ -110,6 +206,7 @@ def test_a_distant_hand_is_too_small():
     assert "too_small" in refusal(save(resize(generate_hand(0), 0.3))).reasons
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["hands-nir", "hands-polyu", "hands-coep", "hands-casia"])
 def test_real_hands_match_another_shot_turned_and_halved(real_palms, name):
     random, misses = np.random.default_rng(0), 0
@@ -121,3 +218,33 @@ def test_real_hands_match_another_shot_turned_and_halved(real_palms, name):
         assert enrolled.kind == presented.kind == "hand"
         misses += not same_palm(enrolled.roi, presented.roi)
     assert misses <= 2
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("name", ["hands-coep", "hands-casia"])
+def test_a_cut_by_landmarks_matches_another_shot_cut_by_valleys(real_palms, name):
+    """Galleries hold ROIs from before there were landmarks, and the pictures are gone."""
+    for palm in sorted((real_palms / name).iterdir())[:20]:
+        first, *_, last = (decode(path.read_bytes()) for path in sorted(palm.iterdir()))
+        hand = find_hand(first.pixels)
+        assert same_palm(
+            PalmFrame.between(hand.left, hand.right).sighting(first).roi, landmarks.locate(last).roi
+        ), palm.name
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("name", ["hands-11k", "hands-phone"])
+def test_real_hands_before_a_camera_match_their_next_shot(real_palms, name):
+    misses = 0
+    for palm in sorted((real_palms / name).iterdir())[:20]:
+        first, second = (accept(path.read_bytes()) for path in sorted(palm.iterdir())[:2])
+        assert first.kind == second.kind == "hand"
+        misses += not same_palm(first.roi, second.roi)
+    assert misses <= 1
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("kind", "reason"), [("auto", "back_of_hand"), ("roi", "not_a_palm")])
+def test_real_backs_are_refused(real_palms, kind, reason):
+    qualities = [inspect(path.read_bytes(), kind).quality for path in (real_palms / "backs").glob("*/*")]
+    assert np.mean([reason in [each.code for each in quality.reasons] for quality in qualities]) >= 0.95

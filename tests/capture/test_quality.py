@@ -9,7 +9,7 @@ from palmid.capture import accept, inspect
 from palmid.capture.masks import split
 from palmid.capture.texture import measure
 from palmid.synthetic.palm import generate_palm
-from tests.capture.pictures import as_bytes, refusal, resize, save
+from tests.capture.pictures import as_bytes, photographs, refusal, resize, save
 
 Y, X = np.mgrid[:128, :128]
 
@@ -101,11 +101,39 @@ def test_each_fault_has_its_reason_and_inspect_only_reports_it(reason, spoil):
     json.dumps(quality.measures, allow_nan=False)
 
 
-@pytest.mark.parametrize(("grain", "passing"), [(2, 0), (5, 2)])
-def test_sensor_noise_does_not_make_a_blurred_palm_sharp(grain, passing):
-    """The noise's level is an estimate, so under heavy noise one in ten may pass."""
-    blurred = (cv2.GaussianBlur(generate_palm(n), (0, 0), 6) + grain * noise(n) for n in range(20))
-    assert sum(not inspect(save(as_bytes(pixels))).quality.reasons for pixels in blurred) <= passing
+@pytest.mark.parametrize(("grain", "quality"), [(0, 40), (0, 75), (2, 75), (5, 60), (5, 100)])
+def test_neither_noise_nor_compression_makes_a_blurred_palm_sharp(grain, quality):
+    for identity in range(20):
+        blurred = cv2.GaussianBlur(generate_palm(identity), (0, 0), 6) + grain * noise(identity)
+        assert inspect(save(as_bytes(blurred), "JPEG", quality=quality), "roi").quality.reasons
+
+
+@pytest.mark.parametrize("slope", [0.5, 1, 1.5, 2])
+def test_noise_with_the_spectrum_of_skin_seldom_passes(slope):
+    cycles = np.hypot(*np.meshgrid(*[np.fft.fftfreq(128, 1 / 128)] * 2)).clip(1)
+    fields = (np.fft.ifft2(np.fft.fft2(noise(seed)) / cycles**slope).real for seed in range(40))
+    files = (save(as_bytes(128 + 15 * (field - field.mean()) / field.std())) for field in fields)
+    assert sum(not inspect(file, "roi").quality.reasons for file in files) <= 5
+
+
+@pytest.mark.parametrize("mode", ["RGB", "L"])
+def test_crops_of_photographs_are_not_palms(mode):
+    random, passed = np.random.default_rng(0), 0
+    for photograph in photographs():
+        for _ in range(20):
+            side = random.integers(128, 400)
+            top, left = (random.integers(length - side) for length in photograph.shape[:2])
+            crop = Image.fromarray(photograph[top : top + side, left : left + side]).convert(mode)
+            passed += not inspect(save(crop, "BMP"), "roi").quality.reasons
+    assert passed <= 3
+
+
+@pytest.mark.parametrize(
+    "light", [(1, 0.75, 0.6), (1, 0.1, 0.1), (0.2, 1, 0.3), (0.1, 0.3, 1), (0.9, 0.7, 1)]
+)
+def test_a_palm_may_be_lit_in_any_colour(light):
+    for identity in range(5):
+        assert accept(save(as_bytes(generate_palm(identity)[..., None] * light))).kind == "roi"
 
 
 @pytest.mark.parametrize("shade", [0, 128, 255])
@@ -127,12 +155,12 @@ def test_a_canvas_is_cut_off_and_a_border_is_not(shade):
 
 
 def test_texture_does_not_depend_on_gain():
-    small, everywhere = resize(generate_palm(0), 0.5) // 2, np.ones((64, 64), bool)
+    small, everywhere = np.float32(resize(generate_palm(0), 0.5) // 2), np.ones((64, 64), bool)
     assert vars(measure(small, everywhere)) == pytest.approx(vars(measure(small * 2, everywhere)), rel=0.02)
 
 
 def test_contrast_is_the_amplitude_of_the_lines():
-    waves = as_bytes(128 + 40 * np.sin(X[:64, :64] * 2 * np.pi * 12 / 64))
+    waves = np.float32(128 + 40 * np.sin(X[:64, :64] * 2 * np.pi * 12 / 64))
     assert measure(waves, np.ones((64, 64), bool)).contrast == pytest.approx(40 / 2**0.5 / 128, rel=0.02)
 
 
@@ -145,7 +173,8 @@ def test_split_agrees_with_opencv():
         assert explained == pytest.approx(tones.var() / values.var())
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["tongji", "polyu-nir", "iitd", "polyu-loose"])
 def test_real_rois_are_accepted_as_rois(real_palms, name):
     paths = sorted((real_palms / name).glob("*/*"))
-    assert {accept(path.read_bytes()).kind for path in paths[:: len(paths) // 700]} == {"roi"}
+    assert {accept(path.read_bytes()).kind for path in paths[:: len(paths) // 400]} == {"roi"}

@@ -5,7 +5,7 @@ import pytest
 from PIL import Image
 
 import palmid
-from palmid.capture.picture import decode
+from palmid.capture.decoding import decode
 from palmid.library.images import as_file, as_files
 from palmid.synthetic.palm import generate_palm
 from tests.live import palm_png
@@ -44,7 +44,7 @@ FORMS = {
 @pytest.mark.parametrize("form", FORMS)
 def test_every_form_of_a_picture_gives_its_pixels(form):
     (file,) = as_files(FORMS[form]())
-    np.testing.assert_array_equal(decode(file).grey(), PALM)
+    np.testing.assert_array_equal(decode(file).grey, PALM)
 
 
 def test_colour_is_rgb():

@@ -23,11 +23,11 @@ SUPPORTED = {
     "TIFF": rb"II[*+]\0|MM\0[*+]",
     "WebP": rb"RIFF....WEBP",
     "PGM": rb"P[2356]\s",
+    "HEIC": rb"....ftyp(he[iv]|m[is]f1(?!.{4,16}avif))",
 }
 UNSUPPORTED = {
     "GIF": rb"GIF8[79]a",
     "AVIF": rb"....ftyp(avi[fs]|mif1.{4,16}avif)",
-    "HEIC": rb"....ftyp(he[iv]|m[is]f1)",
     "MP4 or QuickTime video": rb"....ftyp",
     "JPEG 2000": rb"\0\0\0\x0cjP  |\xff\x4f\xff\x51",
     "JPEG XL": rb"\0\0\0\x0cJXL |\xff\x0a",
@@ -60,6 +60,7 @@ SEND_FEWER = f"Send at most {MAX_PIXELS // 10**6} megapixels, and {MAX_SIDE} pix
 class Header:
     width: int
     height: int
+    cost: float  # Bytes per pixel while it is decoded.
     deep: bool = False  # Decode with OpenCV, chiefly because samples may have more than 8 bits.
     negative: bool = False  # Deep samples count down from white.
 
@@ -77,7 +78,30 @@ def name_format(data: bytes) -> str:
 
 
 def open_image(data: bytes, name: str) -> ImageFile:
-    return READERS[name](io.BytesIO(data))
+    return (_heif_reader() if name == "HEIC" else READERS[name])(io.BytesIO(data))
+
+
+def _heif_reader() -> Callable[[io.BytesIO], ImageFile]:
+    try:
+        from pillow_heif import HeifImageFile
+    except ImportError:
+        raise CaptureError(
+            "unsupported_format", f"HEIC needs palmid to be installed with its extra `heic`. {SEND_INSTEAD}"
+        ) from None
+    return HeifImageFile
+
+
+def without_bulk(png: bytes) -> bytes:
+    """Drop a PNG's long texts and colour profile: Pillow fails on any that inflates past a megabyte."""
+    file = io.BytesIO(png)
+    chunks, kept, kind = PngImagePlugin.ChunkStream(file), [file.read(8)], b""
+    while kind != b"IEND" and file.tell() < len(png):
+        kind, start, length = chunks.read()
+        bulky = length > 1000 and kind in (b"iCCP", b"iTXt", b"tEXt", b"zTXt")
+        if not bulky or png.startswith(b"Raw profile type exif", start):  # That one holds the orientation.
+            kept.append(png[start - 8 : start + length + 4])
+        file.seek(start + length + 4)
+    return b"".join(kept)
 
 
 def check_header(data: bytes, name: str) -> Header:
@@ -95,27 +119,30 @@ def _png(data: bytes) -> Header:
     chunk, width, height, bits = struct.unpack_from(">4sIIB", data, 12)
     if chunk != b"IHDR":
         raise ValueError("IHDR must come first")
-    return Header(width, height, bits > 8)
+    return Header(width, height, cost=10 if bits > 8 else 5, deep=bits > 8)
 
 
 def _jpeg(data: bytes) -> Header:
     image = open_image(data, "JPEG")
-    if "progressive" in image.info and len(re.findall(rb"\xff\xda\0[\x08\n\x0c\x0e]", data)) > MAX_JPEG_SCANS:
+    scans = re.findall(rb"\xff\xda\0[\x08\n\x0c\x0e]", data)
+    if "progressive" in image.info and len(scans) > MAX_JPEG_SCANS:
         raise CaptureError(
             "unreadable_image", f"The JPEG has over {MAX_JPEG_SCANS} scans. Save it as a baseline JPEG."
         )
-    return Header(*image.size)
+    # One scan is reduced as it is read. Several have to be gathered first, at two bytes a sample.
+    single = "progressive" not in image.info and (image.mode == "L" or b"\xff\xda\0\x08" not in scans)
+    return Header(*image.size, cost=0.5 if single else 2 * len(image.mode) + 0.5)
 
 
 def _bmp(data: bytes) -> Header:
     """Pillow expands run-length coding in Python, which would hold up every other request."""
     image = open_image(data, "BMP")
-    return Header(*image.size, deep=image.info["compression"] in (1, 2))
+    return Header(*image.size, cost=5, deep=image.info["compression"] in (1, 2))
 
 
 def _tiff(data: bytes) -> Header:
     """Read the tags alone, since Pillow does not open every layout of deep samples."""
-    tags = TiffImagePlugin.ImageFileDirectory_v2(data[: 16 if data[2:3] == b"+" else 8])
+    tags = TiffImagePlugin.ImageFileDirectory_v2(data[: 16 if b"+" in data[2:4] else 8])
     file = io.BytesIO(data)
     file.seek(tags.next)
     tags.load(file)
@@ -123,7 +150,8 @@ def _tiff(data: bytes) -> Header:
     height = max(tags[Tag.ImageLength], tags.get(Tag.TileLength, 0))
     bits = max(tags.get(Tag.BitsPerSample, (1,)))
     channels, colours = tags.get(Tag.SamplesPerPixel, 1), tags.get(Tag.PhotometricInterpretation, 1)
-    header = Header(int(width), int(height), deep=bits > 8, negative=colours == 0)
+    cost = max(channels * bits / 4 + channels, 5)  # One compressed strip may hold every sample.
+    header = Header(int(width), int(height), cost, deep=bits > 8, negative=colours == 0)
     planar = channels > 1 and tags.get(Tag.PlanarConfiguration) == 2
     half_float = bits == 16 and 3 in tags.get(Tag.SampleFormat, ())
     if header.deep and (planar or half_float or colours > 2):
@@ -139,20 +167,25 @@ def _tiff(data: bytes) -> Header:
 
 
 def _webp(data: bytes) -> Header:
-    """Read the size by hand, since libwebp allocates the canvas on opening a file."""
+    """Read the size by hand: libwebp allocates on opening, and Pillow's limit is not ours to set."""
     if data[12:16] == b"VP8X":
-        return Header(int.from_bytes(data[24:27], "little") + 1, int.from_bytes(data[27:30], "little") + 1)
-    if data[12:16] == b"VP8L":
+        width, height = (int.from_bytes(data[at : at + 3], "little") + 1 for at in (24, 27))
+    elif data[12:16] == b"VP8L":
         (bits,) = struct.unpack_from("<I", data, 21)
-        return Header((bits & 0x3FFF) + 1, (bits >> 14 & 0x3FFF) + 1)
-    width, height = struct.unpack_from("<HH", data, 26)
-    return Header(width & 0x3FFF, height & 0x3FFF)
+        width, height = (bits & 0x3FFF) + 1, (bits >> 14 & 0x3FFF) + 1
+    else:
+        width, height = (side & 0x3FFF for side in struct.unpack_from("<HH", data, 26))
+    return Header(width, height, cost=17)
+
+
+def _heic(data: bytes) -> Header:
+    return Header(*open_image(data, "HEIC").size, cost=12)
 
 
 def _pgm(data: bytes) -> Header:
     """Any maximum value is allowed, so every PGM counts as deep."""
     width, height = re.sub(rb"#[^\r\n]*", b" ", data[:4096]).split()[1:3]
-    return Header(int(width), int(height), deep=True)
+    return Header(int(width), int(height), cost=10, deep=True)
 
 
-HEADERS = {"PNG": _png, "JPEG": _jpeg, "BMP": _bmp, "TIFF": _tiff, "WebP": _webp, "PGM": _pgm}
+HEADERS = {"PNG": _png, "JPEG": _jpeg, "BMP": _bmp, "TIFF": _tiff, "WebP": _webp, "PGM": _pgm, "HEIC": _heic}

@@ -1,30 +1,29 @@
-"""The whole way from a file to a judged ROI."""
+"""The whole way from a file to a judged ROI: decode, locate, judge."""
 
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Literal
 
 import numpy as np
 
 from palmid.arrays import Grey
+from palmid.capture.decoding import decode, encode_roi
 from palmid.capture.errors import CaptureError
-from palmid.capture.hand import Hand, cut_roi, find_hand
-from palmid.capture.padding import thumbnail, unframed
-from palmid.capture.picture import Picture, decode, encode_roi, shrink
-from palmid.capture.quality import Quality, judge
-from palmid.capture.scene import Scene, glance
+from palmid.capture.locating import LOCATORS, Kind
+from palmid.capture.locating.cropped import MAX_ROI_PIXELS
+from palmid.capture.locating.networks import Window, trace
+from palmid.capture.locating.sighting import Sighting, Trust
+from palmid.capture.picture import Picture
+from palmid.capture.quality import MIN_BRIGHTNESS, Quality, judge
+from palmid.capture.reasons import NOT_A_PALM
 
-Kind = Literal["roi", "hand", "auto"]
 Point = tuple[float, float]
 
-MAX_ROI_SIDE = 256
-
-# The score that a hand needs. Deep creases can pass for gaps between fingers, so the more a picture
-# looks like an ROI, the clearer the hand must be.
-LEAST_SCORE = {Scene.OBJECT: -10.0, Scene.UNCLEAR: -6.5, Scene.SKIN: -5.5}
 NO_HAND = (
-    "No open hand was found. Show the whole palm and the roots of the four fingers, spread, against a "
-    "plain background that is darker or lighter than the skin. If this is a cropped palm, send kind=roi."
+    "No open hand was found: show the whole palm and the fingers to the camera. A contact scanner needs "
+    "spread fingers and an even background. If this is a cropped palm, send kind=roi."
 )
+NO_LIGHT = "No hand was found, and the picture is nearly black: add light or uncover the lens."
 
 
 @dataclass(frozen=True)
@@ -37,20 +36,24 @@ class Capture:
 
 
 def inspect(data: bytes, kind: Kind = "auto") -> Capture:
-    """Find and judge the ROI. Raises CaptureError for a faulty file or a missing hand."""
-    picture = decode(data)
-    grey = picture.grey()
-    roi, corners = _take_as_roi(picture, grey)
-    small = thumbnail(roi)
-    if kind != "roi":
-        scene = glance(small, roi.shape, large=max(picture.size) > MAX_ROI_SIDE)
-        if kind == "hand" or scene is not Scene.SKIN:
-            hand = find_hand(picture.pixels, dehaze=scene is Scene.OBJECT)
-            if hand and hand.score >= LEAST_SCORE[scene]:
-                return _capture_hand(picture, grey, hand)
-        if kind == "hand" or scene is Scene.OBJECT:
-            raise CaptureError("no_hand", NO_HAND)
-    return Capture(roi, "roi", corners, picture.size, judge(small, min(roi.shape)))
+    """Find and judge the ROI. Raises CaptureError for a faulty file or a missing hand.
+
+    Locators are asked until one has a good palm or knows the hand. Failing that, the best attempt stands.
+    """
+    picture, attempts = decode(data), []
+    for locate in LOCATORS[kind]:
+        if (sighting := locate(picture)) is None:
+            continue
+        capture = _judged(picture, sighting)
+        if sighting.trust is Trust.SURE and (sighting.known_hand or not capture.quality.reasons):
+            return capture
+        # A small picture that is no palm was still meant as an ROI. In any other, the hand is missing.
+        meant = kind == "roi" or (sighting.kind == "roi" and max(picture.size) <= MAX_ROI_PIXELS)
+        if meant or NOT_A_PALM not in capture.quality.reasons:
+            attempts.append((not capture.quality.reasons, sighting.kind == "hand", sighting.trust, capture))
+    if not attempts:
+        raise CaptureError("no_hand", NO_LIGHT if picture.grey.mean() < 2 * MIN_BRIGHTNESS else NO_HAND)
+    return max(attempts, key=lambda attempt: attempt[:-1])[-1]
 
 
 def accept(data: bytes, kind: Kind = "auto") -> Capture:
@@ -63,28 +66,16 @@ def accept(data: bytes, kind: Kind = "auto") -> Capture:
 
 
 def warm_up() -> None:
-    """Compile or load every kernel, so that the first capture is as quick as the rest."""
+    """Load the networks and every kernel, so that the first capture is as quick as the rest."""
     noise = np.random.default_rng(0).integers(0, 64, (128, 128), np.uint8)
     noise[32:96, 32:96] += 128
-    inspect(encode_roi(noise))
-    find_hand(noise)
+    with suppress(CaptureError):
+        inspect(encode_roi(noise), "hand")
+    inspect(encode_roi(noise), "roi")
+    trace(noise, Window(64 + 64j, -64j))
 
 
-def _take_as_roi(picture: Picture, grey: Grey) -> tuple[Grey, tuple[Point, ...]]:
-    """The whole picture less any canvas, and its corners."""
-    roi = shrink(grey, MAX_ROI_SIDE)
-    left, top, (right, bottom) = 0, 0, grey.shape[::-1]
-    if inner := unframed(roi):
-        zoom = max(grey.shape) / max(roi.shape)
-        top, bottom, left, right = (round(zoom * end) for span in inner for end in (span.start, span.stop))
-        roi = shrink(grey[top:bottom, left:right].copy(), MAX_ROI_SIDE)
-    across, down = (full / part for full, part in zip(picture.size, grey.shape[::-1], strict=True))
-    corners = (left, top), (right, top), (right, bottom), (left, bottom)
-    return roi, tuple((x * across, y * down) for x, y in corners)
-
-
-def _capture_hand(picture: Picture, grey: Grey, hand: Hand) -> Capture:
-    roi, corners = cut_roi(grey, hand), hand.corners()
-    scale = max(picture.size) / max(grey.shape)
-    full_size = tuple(((corner.real + 0.5) * scale, (corner.imag + 0.5) * scale) for corner in corners)
-    return Capture(roi, "hand", full_size, picture.size, judge(thumbnail(roi), abs(corners[1] - corners[0])))
+def _judged(picture: Picture, sighting: Sighting) -> Capture:
+    (width, height), (rows, columns) = picture.size, picture.grey.shape
+    corners = tuple((at.real * width / columns, at.imag * height / rows) for at in sighting.corners)
+    return Capture(sighting.roi, sighting.kind, corners, picture.size, judge(sighting))

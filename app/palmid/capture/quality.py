@@ -1,74 +1,137 @@
 """Whether an ROI shows a palm well enough to be matched, and if not, why."""
 
 from dataclasses import dataclass
-from typing import Literal
+from math import log
 
 import cv2
 import numpy as np
 
-from palmid.arrays import Grey
-from palmid.capture.padding import BURNT, unpadded
-from palmid.capture.texture import Texture, measure
+from palmid.arrays import Floats, Grey
+from palmid.capture import reasons
+from palmid.capture.borders import BURNT, skin_mask, within_border
+from palmid.capture.locating.sighting import ROI_PIXELS, Sighting
+from palmid.capture.masks import Mask, convex_interior
+from palmid.capture.picture import resize_roi
+from palmid.capture.reasons import Reason
+from palmid.capture.relief import relief, tints
+from palmid.capture.texture import SIDE, measure
 
 # A palm that is refused is a miss, while a poor one that gets through merely fails to match. So every
-# limit lies well beyond the poorest real captures, of which near-infrared ones are the faintest.
+# limit lies beyond the poorest real captures, of which near-infrared ones are the faintest.
 MIN_SIDE = 48  # Pixels. Below it the finest lines are lost, and strangers begin to score higher.
 MIN_BRIGHTNESS = 10  # Grey levels. Lines a tenth deep are then lost to rounding.
 MIN_SKIN, MAX_BURNT = 0.35, 0.65  # About a third of the ROI must be left to compare.
 MIN_CONTRAST = 0.002  # Lines a fifth of a grey level deep, in dim light.
-MIN_SHARPNESS = 0.12  # A blur of about 3% of the ROI's side leaves this much.
 MIN_CLARITY = 2.5  # Below it the creases are hardly stronger than the noise.
-# Where there is next to no grain, faint lines are no error of measurement, and the limit can be closer.
-CLEAN, MIN_CLEAN_SHARPNESS = 500, 0.17
+
+# The mean and deviation of five measures on Gaussian noise with the spectrum of skin. Lines raise them all.
+ON_NOISE = {
+    "direction": (0.2, 0.028),
+    "polarity": (0, 0.06),
+    "peaks": (0.725, 0.027),
+    "broad_peaks": (0.705, 0.043),
+    "alignment": (0.08, 0.048),
+}
 
 
 @dataclass(frozen=True)
-class Reason:
-    code: Literal["too_dark", "burnt_out", "blurred", "too_small", "no_palm_lines"]
-    advice: str
+class Sign:
+    """A measure that counts against a capture from `harmless` on, and is enough alone at `enough`."""
+
+    measure: str
+    harmless: float
+    enough: float
+    ratio: bool = False  # Its steps are factors.
+    most: float = np.inf
+
+    def weight(self, measures: dict[str, float]) -> float:
+        points = measures[self.measure], self.harmless, self.enough
+        value, harmless, enough = (log(point + 1e-9) for point in points) if self.ratio else points
+        return min(max((value - harmless) / (enough - harmless), 0) ** 2, self.most)
+
+
+# Some palms show any one sign of a fault, but none shows several. A fault is found when they weigh 1.
+BLUR = (
+    Sign("sharpness", 0.38, 0.14, ratio=True),
+    Sign("clarity", 13, 4000, ratio=True),
+    Sign("irregularity", 0.24, -0.08),
+    Sign("direction", 0.37, 0.07),
+    Sign("peaks", 1.2, 0.1),
+    Sign("gaps", 0.15, 0.8),  # Compression flattens what has no detail.
+)
+NOISE_OR_PATTERN = (
+    Sign("structure", 8, 3),
+    Sign("clarity", 60, 600, ratio=True),
+    Sign("sharpness", 0.9, 2, ratio=True),
+    Sign("squareness", 0.1, 0.45),
+    Sign("irregularity", 0.12, 0.05),
+    Sign("two_tone", 0.78, 0.88),
+)
+OTHER_THING = (
+    Sign("edges", 0.85, 2.1),
+    Sign("polarity", 1, -0.65),
+    Sign("highlights", -4.25, -0.95),
+    Sign("shadows", 0.6, -1.55),
+    Sign("blankness", 0.6, 1.9),
+    Sign("peaks", 1, 2.8),
+    Sign("clarity", 58, 1.8, ratio=True),
+    Sign("two_tone", 0.71, 0.91),
+    Sign("squareness", 0, 0.82),
+    Sign("skin", 0.75, 0.05),
+    Sign("motley", 0.025, 0.06),
+    Sign("coolness", 0, 0.05, most=0.4),  # A reader may light the palm green or blue.
+)
 
 
 @dataclass(frozen=True)
 class Quality:
-    """A capture is acceptable when there are no reasons against it."""
+    """A capture is acceptable when there are no reasons against it. The most pressing comes first."""
 
     measures: dict[str, float]
     reasons: tuple[Reason, ...]
 
 
-TOO_DARK = Reason("too_dark", "The palm is too dark: add light or lengthen the exposure.")
-BURNT_OUT = Reason("burnt_out", "The palm is burnt out: dim the light or shorten the exposure.")
-BLURRED = Reason("blurred", "The palm is blurred: hold it still, at the distance where the camera focuses.")
-TOO_SMALL = Reason("too_small", "The palm is too small: bring it closer or send a larger image.")
-NO_PALM_LINES = Reason("no_palm_lines", "No palm lines can be seen: show the inside of an open hand.")
-
-
-def judge(small: Grey, side: float) -> Quality:
-    """Judge the thumbnail of an ROI whose shorter side was `side` pixels long in the picture."""
-    skin = unpadded(small)
-    texture = measure(small, skin)
-    brightness, share = cv2.mean(small, skin.view(np.uint8))[0], int(np.count_nonzero(skin)) / skin.size
-    burnt = int(np.count_nonzero(small >= BURNT)) / small.size
-    least_sharpness = MIN_CLEAN_SHARPNESS if texture.clarity > CLEAN else MIN_SHARPNESS
-    blurred = texture.sharpness < least_sharpness and texture.clarity >= MIN_CLARITY
-    faint = texture.contrast < MIN_CONTRAST or texture.clarity < MIN_CLARITY
+def judge(sighting: Sighting) -> Quality:
+    found = _measure(resize_roi(sighting.roi, ROI_PIXELS)) | tints(sighting.colours) | {"side": sighting.side}
+    found["structure"] = sum((found[name] - mean) / spread for name, (mean, spread) in ON_NOISE.items())
+    blur, noise, other = (
+        sum(sign.weight(found) for sign in signs) for signs in (BLUR, NOISE_OR_PATTERN, OTHER_THING)
+    )
+    unproven = not sighting.known_hand
+    dark, burnt = found["brightness"] < MIN_BRIGHTNESS / 255, found["burnt"] > MAX_BURNT
+    faint = found["contrast"] < MIN_CONTRAST or found["clarity"] < MIN_CLARITY or found["skin"] < MIN_SKIN
     faults = {
-        TOO_DARK: brightness < MIN_BRIGHTNESS or share < MIN_SKIN,
-        BURNT_OUT: burnt > MAX_BURNT,
-        TOO_SMALL: side < MIN_SIDE,
-        BLURRED: blurred,
-        NO_PALM_LINES: faint or (not blurred and _is_artificial(texture)),
+        reasons.TOO_DARK: dark,
+        reasons.BURNT_OUT: burnt,
+        reasons.TOO_SMALL: sighting.side < MIN_SIDE,
+        reasons.NOT_A_PALM: unproven and other > 1 and not (dark or burnt),
+        reasons.BLURRED: blur > 1 and found["clarity"] >= MIN_CLARITY,
+        reasons.NO_PALM_LINES: faint or (unproven and noise > 1 >= blur),
     }
-    measures = {"side": side, "brightness": brightness / 255, "skin": share, "burnt": burnt} | vars(texture)
-    return Quality(measures, tuple(reason for reason, found in faults.items() if found))
+    found |= {"blur": blur, "noise": noise, "other_thing": other}
+    return Quality(found, sighting.faults + tuple(reason for reason, holds in faults.items() if holds))
 
 
-def _is_artificial(texture: Texture) -> bool:
-    """Detail that no skin has. Where a few palms share one of its signs, two are required."""
-    pattern = texture.irregularity < 0.06 or texture.sharpness > 2.5 or texture.two_tone > 0.95
-    # Skin has detail at every scale. Noise has it at one, running no way in particular or, once it has
-    # been enlarged, along the rows and columns. So does print, which is also in two tones or mostly blank.
-    one_scale = texture.sharpness > 1.5 or texture.clarity * max(texture.sharpness, 0.4) > 200
-    aimless, square = texture.direction < 0.3, texture.squareness > 0.18
-    inked = texture.two_tone > 0.81 or (texture.coverage < 0.15 and texture.contrast > 0.015)
-    return pattern or sum((one_scale, aimless, square, inked)) >= 2 or (inked and texture.sharpness > 0.7)
+def _measure(roi: Grey) -> dict[str, float]:
+    """Measure within the skin's hull: padding lies round a palm, but gaps within it count."""
+    skin = skin_mask(roi, SIDE) > 0
+    share = float(np.count_nonzero(skin) / skin.size)
+    hull = skin if share == 1 else convex_interior(skin, margin=1)
+    if hull.mean() < MIN_SKIN / 2:
+        hull = np.ones_like(skin)
+    small = resize_roi(roi, SIDE)
+    values = _filled(small, hull)
+    inner = roi if share == 1 or not (inner := roi[within_border(roi)]).size else inner
+    burnt = float(np.count_nonzero(inner >= BURNT) / inner.size)
+    exposure = {"brightness": float(values.mean() / 255), "skin": share, "burnt": burnt}
+    exposure["gaps"] = float(np.count_nonzero(hull & ~skin) / np.count_nonzero(hull))
+    return exposure | vars(measure(values, hull)) | vars(relief(values, hull))
+
+
+def _filled(small: Grey, skin: Mask) -> Floats:
+    """Continue the skin smoothly into the padding, whose edge would otherwise rule every measure."""
+    values = small.astype(np.float32)
+    if skin.all():
+        return values
+    known, weight = (cv2.GaussianBlur(part, (0, 0), 3) for part in (values * skin, skin.astype(np.float32)))
+    return np.where(skin, values, (known + 1e-3 * values[skin].mean()) / (weight + 1e-3)).astype(np.float32)

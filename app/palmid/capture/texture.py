@@ -1,4 +1,4 @@
-"""Statistics that tell the skin of a palm from blur, noise, patterns and print. None depends on gain."""
+"""Statistics of the spectrum, which tell skin from blur, noise and patterns. None depends on gain."""
 
 from dataclasses import dataclass
 from functools import cache
@@ -7,10 +7,11 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from palmid.arrays import Floats, Grey, Ints
+from palmid.arrays import Floats, Ints
 from palmid.capture.masks import Mask, split
-from palmid.capture.padding import SIDE
 from palmid.kernels import kernel
+
+SIDE = 64  # Of the thumbnail that is measured.
 
 # Bands of spatial frequency, in cycles across the ROI. The matcher reads LINES.
 # GRAIN is mostly the sensor's noise, and coarse enough to survive compression.
@@ -26,20 +27,19 @@ class Texture:
     irregularity: float  # Spectral flatness: 0.56 for noise, near 0 for a repeating pattern.
     direction: float  # How far detail runs one way locally: about 0.2 for noise of any spectrum.
     squareness: float  # How far detail follows the rows and columns, from -1 to 1: about 0 for skin.
-    coverage: float  # The detail in a typical block over the mean: low when most of the ROI is blank.
     two_tone: float  # The share of the variance that two grey levels explain.
 
 
-def measure(small: Grey, skin: Mask) -> Texture:
-    """Describe a thumbnail from its spectrum, leaving out what is not `skin`."""
+def measure(thumbnail: Floats, skin: Mask) -> Texture:
+    """Describe a thumbnail from its spectrum. What is not `skin` has been smoothed over."""
     window, trends, rings, counts = _tables()
-    values = _filled(small, skin).ravel()
+    values = thumbnail.ravel()
     brightness = float(values.mean())
     level = (values - (trends @ values) @ trends).reshape(SIDE, SIDE)
     spectrum = np.asarray(cv2.dft(level * window, flags=cv2.DFT_COMPLEX_OUTPUT), np.float32)
     power, irregularity = _whiten(spectrum, rings, counts)
     whitened = np.asarray(cv2.idft(spectrum, flags=cv2.DFT_REAL_OUTPUT), np.float32)
-    energies, direction, squareness = _blocks(whitened)
+    direction, squareness = _blocks(whitened)
     creases, grain = (float(power[band].sum() / counts[band].sum()) for band in (CREASES, GRAIN))
     lines = max(power[LINES].sum() - grain * counts[LINES].sum(), 0)  # Noise would make any blur look sharp.
     return Texture(
@@ -49,8 +49,7 @@ def measure(small: Grey, skin: Mask) -> Texture:
         irregularity=irregularity,
         direction=direction,
         squareness=squareness,
-        coverage=float(np.sort(energies)[len(energies) // 2] / energies.mean()),
-        two_tone=split(small[skin])[1],
+        two_tone=split(thumbnail[skin].astype(np.uint8))[1],
     )
 
 
@@ -65,15 +64,6 @@ def _tables() -> tuple[Floats, Floats, Ints, Ints]:
     rings = np.hypot(cycles, cycles[:, None]).astype(np.int64)
     window = np.outer(taper, taper) / (taper @ taper)
     return window.astype(np.float32), trends.astype(np.float32, "C"), rings, np.bincount(rings.ravel())
-
-
-def _filled(small: Grey, skin: Mask) -> Floats:
-    """Continue the skin smoothly into the padding, whose edge would otherwise rule the spectrum."""
-    values = small.astype(np.float32)
-    if skin.all() or not skin.any():
-        return values
-    known, weight = (cv2.GaussianBlur(part, (0, 0), 3) for part in (values * skin, skin.astype(np.float32)))
-    return np.where(skin, values, (known + 1e-3 * values[skin].mean()) / (weight + 1e-3)).astype(np.float32)
 
 
 @kernel
@@ -99,8 +89,8 @@ def _whiten(spectrum: Floats, rings: Ints, counts: Ints) -> tuple[NDArray[np.flo
 
 
 @kernel
-def _blocks(image: Floats) -> tuple[NDArray[np.float64], float, float]:
-    """Return the gradient energy in each of 4 x 4 blocks, their RMS coherence, and the mean cos(4 angle)."""
+def _blocks(image: Floats) -> tuple[float, float]:
+    """Return the RMS coherence of the gradients in 4 x 4 blocks, and their mean cos(4 angle)."""
     margin, side = 4, 14
     energies, coherence, diagonal = np.empty(16), 0.0, 0.0
     for block in range(16):
@@ -113,4 +103,4 @@ def _blocks(image: Floats) -> tuple[NDArray[np.float64], float, float]:
                 diagonal += (across * down) ** 2 / (across * across + down * down + TINY)
         energies[block] = xx + yy + TINY
         coherence += ((xx - yy) ** 2 + 4 * xy**2) / energies[block] ** 2
-    return energies, float(np.sqrt(coherence / 16)), 1 - 8 * diagonal / energies.sum()
+    return float(np.sqrt(coherence / 16)), 1 - 8 * diagonal / energies.sum()

@@ -122,6 +122,7 @@ class Quality(BaseModel, from_attributes=True):
 
 class Inspection(BaseModel):
     acceptable: bool = Field(description="Whether enrolment and search would take this capture.")
+    advice: str | None = Field(description="If not, the one thing to change first. For a live preview.")
     kind: Literal["roi", "hand"] = Field(description="What the image was taken to be.")
     roi: str = Field(description="The palm's region, as a base64 PNG.")
     corners: list[list[float]] = Field(

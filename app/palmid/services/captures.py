@@ -20,6 +20,9 @@ def reading_image(index: int = 0) -> Iterator[None]:
         yield
     except CaptureError as error:
         raise RefusalError(error.code, error.detail, image=index, reasons=error.reasons) from None
+    except MemoryError:
+        detail = "There is too little memory for this image now. Try again, or send a smaller one."
+        raise RefusalError("overloaded", detail, image=index) from None
 
 
 def stored_roi(png: bytes) -> Grey:

@@ -17,6 +17,7 @@ def describe(request: InspectRequest) -> Inspection:
         found = capture.inspect(request.image, request.kind)
     return Inspection(
         acceptable=not found.quality.reasons,
+        advice=next((reason.advice for reason in found.quality.reasons), None),
         kind=found.kind,
         roi=base64.b64encode(capture.encode_roi(found.roi)).decode(),
         corners=[list(corner) for corner in found.corners],

@@ -1,25 +1,26 @@
-"""Finding the palm in a picture of a hand. Points are complex numbers, x + iy, in pixels."""
+"""The search for the likeliest hand. Points are complex numbers, x + iy, in pixels."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from math import ceil, log, log2
+from math import log, log2
 
-import cv2
 import numpy as np
 
 from palmid.arrays import Grey
-from palmid.capture.anatomy import likeliest_three
-from palmid.capture.palm_centres import find_discs
-from palmid.capture.valleys import survey
-from palmid.capture.views import View, halve, views
+from palmid.capture.locating.sighting import PalmFrame, Sighting, Trust
+from palmid.capture.locating.valleys.anatomy import likeliest_three
+from palmid.capture.locating.valleys.gaps import survey
+from palmid.capture.locating.valleys.palm_centres import find_discs
+from palmid.capture.locating.valleys.views import View, views
+from palmid.capture.picture import Picture, halve
 
 SEARCH_SIDE = 700  # Larger pictures are halved for the search. The ROI is cut from the whole resolution.
 SEARCH_RADIUS = 32  # Pixels in a palm's radius at which a step along a ray is one pixel.
 FINALISTS = 4
 USUAL_RADIUS = 0.2  # Of the picture's longer side.
-
-ROI_PIXELS = 128
-ROI_SIDE, ROI_DROP = 1.25, 0.1  # Its side, and its distance below the outer valleys, in spans between them.
+# Scores. Faces, folds and furniture reach the first, and so it holds only before an even background.
+LEAST, LEAST_IN_CLUTTER, CLEAR, CERTAIN = -7.5, -5.5, -5.0, -4.0
+EVEN_LEVELS, EVEN_SHARE = 10, 0.8
 
 
 @dataclass(frozen=True)
@@ -30,43 +31,34 @@ class Hand:
     right: complex
     score: float  # A log-likelihood: about -3 for a clear hand.
 
-    def point(self, across: float, down: float) -> complex:
-        """A point given in spans from half-way between the valleys."""
-        return (self.left + self.right) / 2 + (self.right - self.left) * complex(across, down)
 
-    def corners(self) -> tuple[complex, ...]:
-        """The ROI's corners, clockwise from its top left."""
-        half, top, bottom = ROI_SIDE / 2, ROI_DROP, ROI_DROP + ROI_SIDE
-        return (
-            self.point(-half, top),
-            self.point(half, top),
-            self.point(half, bottom),
-            self.point(-half, bottom),
-        )
+def locate(picture: Picture) -> Sighting | None:
+    hand, even = find_hand(picture.pixels), _has_even_rim(picture.grey)
+    if hand is None or hand.score < (LEAST if even else LEAST_IN_CLUTTER):
+        return None
+    # A hand may fill a scanner's grey frame. But in a room, gaps between other things can score well.
+    best = Trust.SURE if even or picture.pixels.ndim == 2 else Trust.CLEAR
+    sighting = PalmFrame.between(hand.left, hand.right).sighting(picture)
+    known = even and hand.score > CERTAIN
+    return replace(sighting, known_hand=known, trust=best if hand.score > CLEAR else Trust.GUESS)
 
 
-def find_hand(pixels: Grey, dehaze: bool = True) -> Hand | None:
+def _has_even_rim(grey: Grey) -> bool:
+    rim = np.concatenate([grey[0], grey[-1], grey[:, 0], grey[:, -1]])
+    return bool(np.mean(abs(rim - np.median(rim)) <= EVEN_LEVELS) > EVEN_SHARE)
+
+
+def find_hand(pixels: Grey) -> Hand | None:
     """Return the likeliest hand over every disc in every view, however unlikely it is."""
     scale = 1
     while max(pixels.shape) > SEARCH_SIDE:
         pixels, scale = halve(pixels), 2 * scale
-    sightings = [(hand, view) for view in views(pixels, dehaze) for hand in _sight(view)]
+    sightings = [(hand, view) for view in views(pixels) for hand in _sight(view)]
     if not sightings:
         return None
     sightings.sort(key=lambda sighting: -sighting[0].score)
     hand = max((_look_again(*sighting) for sighting in sightings[:FINALISTS]), key=lambda hand: hand.score)
     return Hand(scale * hand.left, scale * hand.right, hand.score)
-
-
-def cut_roi(grey: Grey, hand: Hand) -> Grey:
-    """Cut out the ROI, fingers up and never mirrored. What lies outside the frame is black."""
-    first, second, *_ = hand.corners()
-    side = ROI_PIXELS * ceil(abs(second - first) / ROI_PIXELS)  # Sample every pixel, then average.
-    step = (second - first) / side
-    origin = first + step * (0.5 + 0.5j)
-    matrix = np.array([[step.real, -step.imag, origin.real], [step.imag, step.real, origin.imag]])
-    square = cv2.warpAffine(grey, matrix, (side, side), flags=cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP)
-    return np.asarray(cv2.resize(square, (ROI_PIXELS, ROI_PIXELS), interpolation=cv2.INTER_AREA), np.uint8)
 
 
 def _sight(view: View) -> Iterator[Hand]:
@@ -98,7 +90,7 @@ def _look_again(hand: Hand, view: View) -> Hand:
     Both looks count towards the score, and a hand that the second cannot find loses some.
     """
     span = abs(hand.right - hand.left)
-    for again in _look(view, hand.point(0, 0.9), 0.8 * span):
+    for again in _look(view, PalmFrame.between(hand.left, hand.right).point(0, 0.9), 0.8 * span):
         if max(abs(again.left - hand.left), abs(again.right - hand.right)) < 0.35 * span:  # The same gaps.
             return replace(again, score=(hand.score + again.score) / 2)
     return replace(hand, score=hand.score - 1)

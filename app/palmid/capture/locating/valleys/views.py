@@ -8,6 +8,7 @@ import numpy as np
 
 from palmid.arrays import Grey
 from palmid.capture.masks import Mask, convex_interior
+from palmid.capture.picture import halve
 
 THUMBNAIL_SIDE = 128
 HAZE = 0.85  # Of the darkest level. Taking all of it would leave only noise in the background.
@@ -27,11 +28,11 @@ class View:
         return int(np.count_nonzero(darker)) / max(darker.size, 1)
 
 
-def views(pixels: Grey, dehaze: bool) -> Iterator[View]:
+def views(pixels: Grey) -> Iterator[View]:
     """Yield each plane and its negative, with black where the picture has been padded.
 
-    `dehaze` takes the darkest part down to near black, so that a hand stands out from a background of
-    almost its own shade. It would deepen the creases of a bare ROI as much.
+    The darkest part is taken down to near black, so that a hand stands out from a background of almost
+    its own shade.
     """
     pyramids = [_pyramid(plane) for plane in _planes(pixels)]
     photographed = _photographed(pyramids[0][-1])
@@ -41,13 +42,9 @@ def views(pixels: Grey, dehaze: bool) -> Iterator[View]:
     frames = [cv2.resize(frame, level.shape[::-1], interpolation=cv2.INTER_LINEAR) for level in pyramids[0]]
     for positive in pyramids:
         for pyramid in (positive, [~level for level in positive]):
-            haze = HAZE * int(pyramid[-1].min(where=frame > 0, initial=255)) if dehaze else 0
+            haze = HAZE * int(pyramid[-1].min(where=frame > 0, initial=255))
             levels = (level - np.minimum(level, np.uint8(haze)) for level in pyramid)
             yield View([np.minimum(*pair) for pair in zip(levels, frames, strict=True)], photographed, rim)
-
-
-def halve(pixels: Grey) -> Grey:
-    return np.asarray(cv2.pyrDown(pixels), np.uint8)
 
 
 def _planes(pixels: Grey) -> list[Grey]:

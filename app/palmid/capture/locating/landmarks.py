@@ -1,0 +1,112 @@
+"""Locating a palm by the joints of the hand, before any background."""
+
+from dataclasses import replace
+
+import cv2
+import numpy as np
+
+from palmid.capture.locating.networks import Points, Skeleton, Window, propose, trace
+from palmid.capture.locating.sighting import PalmFrame, Sighting, Trust
+from palmid.capture.picture import Picture
+from palmid.capture.reasons import BACK_OF_HAND, CLOSED_HAND, SEVERAL_HANDS, TILTED
+
+MOST_PROPOSALS = 3
+MOST_LOOKS = 4
+FAINT, PRESENT = 0.2, 0.8  # The landmark network's confidence that earns another look, and that convinces.
+SURE_OF_SIDE = 0.3  # From even odds of palm and back.
+SETTLED = 0.15  # In spans: how far the palm's joints may move between two looks.
+DISTANT = 0.1  # A palm this short, as a share of the frame, may be a bystander's.
+LIKE_SIZE = 0.6  # A second hand of this share of the first one's length may be the one that is meant.
+
+# Where the wrist, the thumb's root and the four knuckles lie in the frame of a left palm, and how
+# firmly. The wrist is often under a sleeve or out of the picture.
+PALM_JOINTS = [0, 1, 5, 9, 13, 17]
+USUAL = np.array([0.4 + 2.2j, -0.41 + 2j, -0.66 + 0.33j, -0.2 + 0.16j, 0.27 + 0.16j, 0.75 + 0.32j])
+WEIGHTS = np.array([0.3, 0.3, 1, 1, 1, 1])
+BUILD = 0.04  # This much squash is the owner's build and no tilt: palms differ by 8% in length over width.
+MOST_SQUASH = 1 / 3  # One axis at half of the other: a tilt of 60 degrees.
+MIDDLE_JOINTS, LAST_JOINTS, FINGERTIPS = [6, 10, 14, 18], [7, 11, 15, 19], [8, 12, 16, 20]
+
+
+def locate(picture: Picture, width: float = 1, gain: float = 1) -> Sighting | None:
+    """Search a view that is `width` pictures wide, and brighter by `gain`."""
+    hands = _hands(picture, width, gain)
+    if not hands:
+        return None
+    hand, *others = sorted(hands, key=lambda each: -_length(each))
+    frame, squash = _fit(hand)
+    sighting = frame.sighting(picture)
+    knuckles, tips = (((hand.joints[each] - frame.origin) / frame.down).real for each in (9, FINGERTIPS))
+    faults = {
+        SEVERAL_HANDS: any(_length(other) > LIKE_SIZE * _length(hand) for other in others),
+        BACK_OF_HAND: hand.palm_side < 0.5,
+        CLOSED_HAND: np.count_nonzero(tips > knuckles) >= 2,
+        TILTED: squash > MOST_SQUASH,
+    }
+    # With no fingers to go by, as on a contact scanner, the network guesses.
+    sure = abs(hand.palm_side - 0.5) > SURE_OF_SIDE and _has_fingers(picture, hand, sighting.roi.mean())
+    distant = _length(hand) < DISTANT * max(picture.grey.shape)
+    found = tuple(reason for reason, holds in faults.items() if holds) + sighting.faults
+    return replace(
+        sighting, faults=found, known_hand=sure, trust=Trust.SURE if sure and not distant else Trust.LIKELY
+    )
+
+
+def _hands(picture: Picture, width: float, gain: float) -> list[Skeleton]:
+    height, breadth = picture.grey.shape
+    view = Window(complex(breadth, height) / 2, -0.5j * width * max(breadth, height))
+    hands: list[Skeleton] = []
+    for window in propose(picture.pixels, view, gain)[:MOST_PROPOSALS]:
+        if hands and abs(window.up) < LIKE_SIZE**2 * abs(hands[0].window().up):
+            break
+        hand = _settle(picture, window)
+        if hand and all(_apart(hand, other) > 1 for other in hands):
+            hands.append(hand)
+    return hands
+
+
+def _settle(picture: Picture, window: Window) -> Skeleton | None:
+    """Let each look frame the next until two agree. Every other is mirrored, so that their errors differ."""
+    hand = trace(picture.pixels, window)
+    for look in range(1, MOST_LOOKS):
+        if hand.presence < FAINT:
+            return None
+        before, hand = hand, trace(picture.pixels, hand.window(), mirrored=look % 2 == 1)
+        if _apart(before, hand) < SETTLED and abs(before.palm_side - hand.palm_side) < 0.5:
+            break
+    return (
+        replace(hand, palm_side=(before.palm_side + hand.palm_side) / 2) if hand.presence > PRESENT else None
+    )
+
+
+def _has_fingers(picture: Picture, hand: Skeleton, brightness: float) -> bool:
+    """Whether the fingers reach into the picture, and lie there on something about as bright as the palm."""
+    joints = hand.joints[MIDDLE_JOINTS + LAST_JOINTS + FINGERTIPS]
+    held = picture.holds(joints)
+    shades = np.array([cv2.getRectSubPix(picture.grey, (5, 5), (at.real, at.imag)).mean() for at in joints])
+    seen = held & (shades > brightness / 3) & (shades < 3 * brightness)
+    return bool(seen[: len(MIDDLE_JOINTS)].sum() >= 3 and (held & ~seen).sum() < 4)
+
+
+def _length(hand: Skeleton) -> float:
+    return float(abs(hand.joints[9] - hand.joints[0]))
+
+
+def _apart(hand: Skeleton, other: Skeleton) -> float:
+    """The mean distance between their palms' joints, in spans."""
+    distances = abs(hand.joints - other.joints)[PALM_JOINTS]
+    return 2 * float(np.average(distances, weights=WEIGHTS)) / _length(hand)
+
+
+def _fit(hand: Skeleton) -> tuple[PalmFrame, float]:
+    """Fit origin + turn * z + squash * conj(z), which is any affine map, to the joints of the palm."""
+    usual, seen = USUAL if hand.thumb_on_left else -USUAL.conj(), hand.joints[PALM_JOINTS]
+    _, turn, squash = _least_squares([usual**0, usual, usual.conj()], seen)
+    amount = abs(squash / turn)
+    squash *= 1 - BUILD / max(amount, BUILD)
+    origin, turn = _least_squares([usual**0, usual], seen - squash * usual.conj())
+    return PalmFrame(origin, turn + squash, 1j * (turn - squash)), amount
+
+
+def _least_squares(terms: list[Points], values: Points) -> list[complex]:
+    return [complex(each) for each in np.linalg.lstsq((np.array(terms) * WEIGHTS).T, values * WEIGHTS)[0]]
