@@ -4,6 +4,7 @@ import json
 import lzma
 import re
 import zipfile
+from contextlib import closing
 from pathlib import Path
 
 import pytest
@@ -104,3 +105,25 @@ def test_an_export_is_restored_with_every_image_exactly(site):
     assert names(site) == NAMES
     metadata = [subject["metadata"] for subject in ANSWERS["sqlite"]["subjects"]]
     assert sorted(map(json.dumps, metadata)) == sorted(json.dumps(one["metadata"]) for one in contents(site))
+
+
+@in_memory_only
+def test_what_the_release_itself_erased_or_revoked_stays_out_of_older_data(
+    said, start, database_url, tmp_path
+):
+    back_up(Settings(database_url=database_url, data_dir=tmp_path), tmp_path / "backup")
+    with closing(Database(database_url)) as database, database.write() as connection:
+        for statement in (  # As the release does it.
+            "DELETE FROM subjects WHERE id = 'alice'",
+            "UPDATE state SET subjects = subjects - 1",
+            "DELETE FROM keys WHERE name = 'door'",
+            """INSERT INTO audit (at, actor, action, subject_id, outcome, detail) VALUES
+               ('2999-01-01 00:00:00.000000', 'admin', 'delete_subject', 'alice', 'ok', NULL),
+               ('2999-01-01 00:00:01.000000', 'admin', 'revoke_key', NULL, 'ok', 'door')""",
+        ):
+            connection.exec_driver_sql(statement)
+    site = start()
+    assert load(site, EXPORT, force=True).json()["added"] == 0
+    assert restore(site.service.settings, tmp_path / "backup").subjects == 2
+    assert not works(site, said["secrets"]["door"])
+    assert restore(site.service.settings, tmp_path / "backup", undo_erasures=True).subjects == 3

@@ -90,12 +90,14 @@ def restore(database: Database, backup: Database, *, undo_erasures: bool, undo_r
     with database.write(erasing=True, patient=True) as live, backup.write() as old:
         backups.take_time(live)
         erasures.add(old, {entry.mark: entry.whole for entry in erasures.since(live)})
+        if keeps_log := backups.carries_on(live, old):
+            erasures.add(old, erasures.unmarked(live, old))
+        else:
+            backups.append_log(live, old)
         if undo_erasures:
             erasures.pardon_samples(old)
         if undo_revocations:
             erasures.pardon_keys(old)
-        if not (keeps_log := backups.carries_on(live, old)):
-            backups.append_log(live, old)
         redone = redo(old)
         if keeps_log:
             backups.follow_subjects(live, old)

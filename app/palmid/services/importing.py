@@ -3,6 +3,7 @@
 import io
 from collections.abc import Sequence
 from dataclasses import dataclass
+from datetime import datetime
 
 from pydantic import ValidationError
 
@@ -46,7 +47,7 @@ def load(context: Context, request: ImportRequest) -> ImportReport:
         for _ in source:
             pass
         for subject in source:
-            report.include(_Arrival(context, request, subject).run())
+            report.include(_Arrival(context, request, subject, source.manifest.created_at).run())
     return report
 
 
@@ -94,8 +95,10 @@ def _holder(connection: Connection, subject_id: str, images: Sequence[_Image]) -
 class _Arrival:
     """One subject of an archive. The checks see only what is committed, so all come before any write."""
 
-    def __init__(self, context: Context, request: ImportRequest, subject: archive.Subject) -> None:
-        self._context, self._request = context, request
+    def __init__(
+        self, context: Context, request: ImportRequest, subject: archive.Subject, exported_at: datetime
+    ) -> None:
+        self._context, self._request, self._exported_at = context, request, exported_at
         self._report = ImportReport()
         self._details, self._images = _read(subject, self._report)
 
@@ -118,15 +121,16 @@ class _Arrival:
         self._images = [image for image in self._images if image not in images]
 
     def _store(self, connection: Connection, details: ArchivedSubject) -> None:
-        erased = erasures.among(connection, [image.mark for image in self._images])
+        holder = _holder(connection, details.subject_id, self._images)
         if not self._request.undo_erasures:
-            whole = any(erased.values())
-            self._leave_out(
-                [one for one in self._images if whole or one.mark in erased], enrolment.was_erased()
+            erased = erasures.among(connection, [image.mark for image in self._images])
+            whole = any(erased.values()) or (
+                holder is None and erasures.erased_unmarked(connection, details.subject_id, self._exported_at)
             )
+            gone = [one for one in self._images if whole or one.mark in erased]
+            self._leave_out(gone, enrolment.was_erased())
         if not self._images:
             return
-        holder = _holder(connection, details.subject_id, self._images)
         subject_id = holder or details.subject_id
         subject = subjects.find(connection, subject_id)
         stored = subjects.digests(connection, subject_id)

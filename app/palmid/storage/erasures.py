@@ -7,14 +7,18 @@ kept here, and none is ever taken out: what an admin brings back gets a new one.
 import hashlib
 from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
+from datetime import datetime
 from itertools import islice
 from typing import NamedTuple
 
-from sqlalchemy import ColumnElement, Connection, Table, bindparam, insert, select, update
+from sqlalchemy import ColumnElement, Connection, Table, bindparam, func, insert, select, update
 
-from palmid.storage.tables import MARK_BYTES, erasures, keys, new_mark, palms, samples
+from palmid.storage.tables import MARK_BYTES, audit, erasures, keys, new_mark, palms, samples
 
 BATCH = 2000
+
+# Release 0.1.0 kept no marks. Its audit entries tell instead, as it could not rename anybody.
+_UNMARKED = select(audit.c.subject_id, audit.c.detail).where(audit.c.kept_from.is_(None))
 
 
 class Entry(NamedTuple):
@@ -63,6 +67,23 @@ def add(connection: Connection, marks: Mapping[bytes, bool]) -> None:
 def since(connection: Connection, first_id: int = 0) -> list[Entry]:
     statement = select(erasures).where(erasures.c.id >= first_id).order_by(erasures.c.id)
     return [Entry(*row) for row in connection.execute(statement)]
+
+
+def erased_unmarked(connection: Connection, subject_id: str, after: datetime) -> bool:
+    statement = _UNMARKED.filter_by(action="delete_subject", subject_id=subject_id).where(audit.c.at > after)
+    return connection.execute(statement).first() is not None
+
+
+def unmarked(live: Connection, backup: Connection) -> dict[bytes, bool]:
+    """The marks in a backup of what release 0.1.0 went on to erase or revoke."""
+    later = _UNMARKED.where(audit.c.id > (backup.scalar(select(func.max(audit.c.id))) or 0))
+    ids = {entry.subject_id for entry in live.execute(later.filter_by(action="delete_subject"))}
+    names = {entry.detail for entry in live.execute(later.filter_by(action="revoke_key"))}
+    marks = {key.mark: False for key in backup.execute(select(keys.c.mark, keys.c.name)) if key.name in names}
+    for mark, subject_id in owners(backup).items() if ids else ():
+        if subject_id in ids and not owners(live, [mark]):  # Or they have enrolled afresh with that image.
+            marks[mark] = True
+    return marks
 
 
 def returned_samples(connection: Connection) -> dict[str, dict[int, bool]]:
