@@ -81,10 +81,12 @@ def _free_port(wanted: int) -> int:
 
 @contextmanager
 def _server(folder: Path, port: int, key: str) -> Iterator[subprocess.Popen[bytes]]:
+    from palmid.settings import sqlite_url
+
     environment = {
         name: value for name, value in os.environ.items() if not name.upper().startswith("PALMID_")
     }
-    environment |= {"PALMID_DATABASE_URL": f"sqlite:///{folder / 'demo.db'}", "PALMID_ADMIN_KEY": key}
+    environment |= {"PALMID_DATABASE_URL": sqlite_url(folder / "demo.db"), "PALMID_ADMIN_KEY": key}
     command = [sys.executable, "-m", "palmid.cli", "serve", "--host", "127.0.0.1", "--port", str(port)]
     with (
         (folder / "server.log").open("w") as log,

@@ -86,8 +86,9 @@ class _Impatient(psycopg.Connection[Any]):
     seconds: float | None = LOCK_SECONDS
 
     def wait(self, gen: Any, *arguments: Any, **options: Any) -> Any:
+        options.setdefault("timeout", self.seconds)
         try:
-            return super().wait(gen, *arguments, **{"timeout": self.seconds} | options)
+            return super().wait(gen, *arguments, **options)
         except psycopg.errors._WaitTimeout:
             self.server.pause()
             self.pgconn.finish()  # SQLAlchemy then drops the pool's other connections too.

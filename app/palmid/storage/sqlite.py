@@ -8,6 +8,7 @@ import threading
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
+from urllib.parse import quote
 
 from sqlalchemy import Connection, create_engine, event
 from sqlalchemy.pool import ConnectionPoolEntry, QueuePool
@@ -113,7 +114,8 @@ class Sqlite:
         self._was_open = True
 
     def _open(self) -> sqlite3.Connection:
-        uri = f"{Path(self._path).as_uri()}?mode=rw"  # A file that has gone must not come back empty.
+        # A file that has gone must not come back empty.
+        uri = f"file:{quote(os.fsencode(self._path))}?mode=rw"
         connection = sqlite3.connect(uri, LOCK_SECONDS, uri=True, check_same_thread=False)
         try:
             _configure(connection)

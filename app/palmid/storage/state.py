@@ -23,7 +23,7 @@ def stamp(connection: Connection) -> int:
 def descends_from(connection: Connection, earlier: State) -> bool:
     """Whether the database still has every write that it had then."""
     statement = select(history.c.stamp).where(history.c.revision == earlier.revision)
-    return connection.scalar(statement) == earlier.stamp
+    return bool(connection.scalar(statement) == earlier.stamp)
 
 
 def read(connection: Connection) -> State:
