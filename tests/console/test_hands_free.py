@@ -163,7 +163,7 @@ def test_what_counts_as_one_presentation(desk):
         ("aaazzzz", 1, "returned"),
         ("aaa" + "?" * 10 + "aaa", 1, "held"),
         ("aaa.....aaa", 2, "ready"),
-        ("aaa" + "?" * 40 + "aaa", 2, "ready"),  # Something in the room passes for a poor palm.
+        ("aaa" + "?" * 20 + "aaa", 2, "ready"),  # Something in the room passes for a poor palm.
     ]:
         seen = desk.page.evaluate(states, frames).split()
         assert (seen.count("ready"), seen[-1]) == (taken, last), frames

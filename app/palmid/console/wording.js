@@ -4,7 +4,7 @@ const REFUSALS = {
   away: "The server did not answer. What you entered is still here: try again when it is back.",
   overloaded: "The server is busy. Try again in a moment.",
   unauthorized: "That key is unknown, revoked or expired.",
-  no_hand: "No open palm can be seen. Show the inside of one whole hand.",
+  no_hand: "No open palm can be seen. Show the inside of one whole hand, in good light.",
   duplicate_palm: "This palm is already enrolled under another id.",
   id_taken: "Somebody else has this id.",
   too_many_palms: "This person has two palms already.",
@@ -15,7 +15,15 @@ const REFUSALS = {
 
 const FIELDS = { subject_id: "The id", name: "The name", metadata: "The details", groups: "A group" };
 
+// The server's own advice is shown, except where it names a field of the API.
+const ADVICE = { not_a_palm: "This is not a palm: show the inside of one open hand." };
+
+/** The most pressing thing to change about a capture, if there is one. */
+export const adviceOn = ({ advice, quality }) => ADVICE[quality.reasons[0]?.code] ?? advice;
+
 export function explain(error) {
+  if (error.code === "poor_quality")
+    return ADVICE[error.reasons.find((code) => code in ADVICE)] ?? error.message;
   if (error.code !== "invalid_request") return REFUSALS[error.code] ?? error.message;
   return error.message.replace(/^(?:\w+\.)?([a-z_]+)[.\d]*: (?=must)/, (whole, name) =>
     name in FIELDS ? `${FIELDS[name]} ` : whole,

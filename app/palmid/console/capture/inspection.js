@@ -29,5 +29,3 @@ export function outlined(file, found) {
   );
   return el("div", { class: "outlined" }, picture(file, "The picture, with the palm outlined"), outline);
 }
-
-export const adviceOn = ({ quality }) => quality.reasons.map(({ advice }) => advice).join(" ");

@@ -7,7 +7,7 @@ const JUMP = 0.6; // A palm that moves this far at once may be somebody else's.
 
 // A hand has gone after this many seconds without one: a frame or two in which the finder fails must not
 // count. Something unusable that stays in view counts as gone too, but later.
-const GONE = { empty: 0.8, unusable: 6 };
+const GONE = { empty: 0.8, unusable: 3 };
 
 function movement(before, after) {
   const distance = ([x, y], [u, v]) => Math.hypot(x - u, y - v);

@@ -2,7 +2,7 @@
 
 import { outlast } from "../api.js";
 import { now, pause } from "../time.js";
-import { explain } from "../wording.js";
+import { adviceOn, explain } from "../wording.js";
 import { CameraError } from "./camera.js";
 import { inspect } from "./inspection.js";
 import { Presentations } from "./presentations.js";
@@ -23,11 +23,16 @@ const isCovered = () => document.hidden || document.querySelector("dialog[open]"
 async function judge(image, signal) {
   try {
     const found = await inspect(image, "hand", signal);
-    const advice = found.quality.reasons[0]?.advice;
-    return { image, found, corners: found.corners, hand: true, good: found.acceptable, advice };
+    return {
+      image,
+      found,
+      corners: found.corners,
+      hand: true,
+      good: found.acceptable,
+      advice: adviceOn(found),
+    };
   } catch (problem) {
     if (problem.code === "no_hand") return { hand: false, good: false };
-    if (problem.code === "poor_quality") return { hand: true, good: false, advice: problem.detail };
     throw problem;
   }
 }

@@ -1,9 +1,9 @@
-import { adviceOn, inspect, outlined, palmOf } from "../capture/inspection.js";
+import { inspect, outlined, palmOf } from "../capture/inspection.js";
 import { search, searchFrames } from "../capture/search.js";
 import { source } from "../capture/source.js";
 import { button, card, columns, disclosure, el, facts, fill, row, stack } from "../ui/dom.js";
 import { loading, outlet } from "../ui/feedback.js";
-import { plain } from "../wording.js";
+import { adviceOn, plain } from "../wording.js";
 import { candidates, decision, notSearched } from "./decision.js";
 
 export function identify({ signal }) {

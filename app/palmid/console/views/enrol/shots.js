@@ -1,8 +1,8 @@
 // The pictures of an enrolment that are not saved yet.
 
-import { adviceOn, inspect, palmOf, picture } from "../../capture/inspection.js";
+import { inspect, palmOf, picture } from "../../capture/inspection.js";
 import { button, el, fill, icon } from "../../ui/dom.js";
-import { explain } from "../../wording.js";
+import { adviceOn, explain } from "../../wording.js";
 
 export const WANTED = 3;
 
