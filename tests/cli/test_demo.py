@@ -19,7 +19,6 @@ def test_the_demo_matches_refuses_and_leaves_nothing(tmp_path):
             try:
                 shown = "".join(itertools.takewhile(lambda line: "Ctrl-C" not in line, demo.stdout))
                 folder, url, key = re.search(r"cd (\S+) && export \w+=(\S+) \w+=(\S+)", shown).groups()
-                opened = demo.stdout.readline()
                 answer = httpx.post(
                     f"{url}/identify",
                     files={"image": Path(folder, "generated-07.png").read_bytes()},
@@ -28,8 +27,7 @@ def test_the_demo_matches_refuses_and_leaves_nothing(tmp_path):
             finally:
                 demo.terminate()
     assert re.search(r"Match: generated-07 .*Votes of 500.*No match", shown, re.DOTALL)
-    assert opened == f"opened {url}/#enrol?key={key}\n"
-    assert opened.split()[1] in shown
+    assert f"opened {url}/#enrol?key={key}\n" in shown
     assert answer.json()["subject_id"] == "generated-07"
     assert (demo.returncode, Path(folder).exists(), list(tmp_path.iterdir())) == (0, False, [])
     with pytest.raises(httpx.ConnectError):

@@ -43,6 +43,7 @@ def demo(
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # Clean up, as for Ctrl-C.
     port, key = _free_port(port), secrets.token_urlsafe(24)
     url = f"http://127.0.0.1:{port}"
+    welcome = f"{url}/#enrol?key={key}"  # A browser never sends what follows the #.
     say("Starting a server with a temporary gallery. The first start takes longer: it compiles the matcher.")
     with (
         suppress(KeyboardInterrupt),
@@ -52,10 +53,11 @@ def demo(
         palmid.connect(url, key, trust_env=False) as gallery,
     ):
         _wait_until_ready(gallery, server, Path(folder))
+        if sys.stdout.isatty() if browser is None else browser:
+            webbrowser.open(welcome)
         _fill_gallery(gallery)
         _show_searches(gallery)
         _write_samples(Path(folder))
-        welcome = f"{url}/#enrol?key={key}"  # A browser never sends what follows the #.
         typer.echo(
             f"\nConsole   {url}/\nAPI docs  {url}/docs\nDemo key  {key}\n\n"
             "To try curl on generated images, run this in another terminal:\n"
@@ -64,8 +66,6 @@ def demo(
             f"  {welcome}\n\n"
             "Nothing leaves this computer. Ctrl-C stops the demo and deletes its gallery, your palm included."
         )
-        if sys.stdout.isatty() if browser is None else browser:
-            webbrowser.open(welcome)
         server.wait()
         raise _stopped(Path(folder))
 
