@@ -17,11 +17,11 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
-from datetime import datetime
+from datetime import UTC, datetime
 from pathlib import Path
 from typing import Annotated, Any, BinaryIO, Literal, NamedTuple, Self
 
-from pydantic import BaseModel, Field, TypeAdapter
+from pydantic import AwareDatetime, BaseModel, Field, TypeAdapter
 
 from palmid.encryption import SEALED, Keyring, SealError
 from palmid.errors import RefusalError
@@ -47,7 +47,9 @@ class Manifest(BaseModel, frozen=True):
     format: Literal["palmid-export"] = "palmid-export"
     version: int = VERSION
     encrypted: bool = False
-    created_at: datetime
+    created_at: AwareDatetime = Field(
+        gt=datetime(1970, 1, 1, tzinfo=UTC), lt=datetime(9999, 1, 1, tzinfo=UTC)
+    )
     subjects: int
     recipe: dict[str, Any]  # The body for POST /train.
 
