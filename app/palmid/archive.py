@@ -13,6 +13,7 @@ encrypted by itself and ends in `.enc`. So a client can check and divide an arch
 import io
 import zipfile
 import zlib
+from codecs import BOM_UTF8
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
@@ -21,7 +22,7 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import Annotated, Any, BinaryIO, Literal, NamedTuple, Self
 
-from pydantic import AwareDatetime, BaseModel, Field, TypeAdapter
+from pydantic import AwareDatetime, BaseModel, Field, TypeAdapter, ValidationError
 
 from palmid.encryption import SEALED, Keyring, SealError
 from palmid.errors import RefusalError
@@ -157,7 +158,7 @@ class Archive:
             raise ArchiveError("Not a palmid export: it is compressed by another method than Deflate.")
         with _reading(MANIFEST):
             self._heading = self._raw(MANIFEST)
-            self.manifest = Manifest.model_validate_json(self._heading)
+            self.manifest = Manifest.model_validate_json(self._heading.removeprefix(BOM_UTF8))
         if self.manifest.version > VERSION:
             raise ArchiveError(f"The export has format {self.manifest.version}. Upgrade palmid to read it.")
         self._ending = ENCRYPTED * self.manifest.encrypted
@@ -224,7 +225,8 @@ class Archive:
 
     def _subject(self, folder: str) -> Subject:
         with _reading(folder):
-            entry = _SubjectEntry.model_validate_json(self._read(f"{folder}/subject.json"))
+            text = self._read(f"{folder}/subject.json").removeprefix(BOM_UTF8)
+            entry = _SubjectEntry.model_validate_json(text)
             palms = []
             for palm in entry.palms:
                 pngs, unknown = (
@@ -257,6 +259,12 @@ class Archive:
 def _reading(part: str) -> Iterator[None]:
     try:
         yield
+    except ValidationError as error:  # Someone may have edited it.
+        fault = error.errors(include_input=False)[0]
+        where = "".join(f"{step}: " for step in fault["loc"])
+        raise ArchiveError(
+            f"Not a complete palmid export: {part} is damaged. {where}{fault['msg']}."
+        ) from error
     except (
         zipfile.BadZipFile,
         zlib.error,

@@ -1,5 +1,7 @@
 """The `palmid` command. Each command imports what is heavy for itself, so that the others start fast."""
 
+import io
+import sys
 from typing import Annotated
 
 import typer
@@ -37,6 +39,9 @@ def _options(
 
 
 def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        # Windows writes pipes and files in cp1252, which lacks the letters of many names.
+        sys.stdout.reconfigure(encoding=None if sys.stdout.isatty() else "utf-8", errors="backslashreplace")
     cli = typer.Typer(
         help="Palmprint identification.",
         no_args_is_help=True,
