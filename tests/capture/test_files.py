@@ -207,6 +207,7 @@ def test_what_is_no_image_is_unreadable_and_not_quoted(data):
 @pytest.mark.filterwarnings("ignore::UserWarning")
 @pytest.mark.parametrize("name", [*LOSSLESS, *list(LOSSY)[:3]])
 def test_a_cut_file_is_unreadable(name, capfd):
+    cv2.utils.logging.setLogLevel(cv2.utils.logging.LOG_LEVEL_SILENT)  # As the service does.
     data = (LOSSLESS | LOSSY)[name]
     for length in (14, len(data) // 2, len(data) * 9 // 10):
         assert refusal(data[:length]).code == "unreadable_image"

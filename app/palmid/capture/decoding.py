@@ -75,7 +75,7 @@ def _decode_plain(data: bytes, name: str) -> Picture:
     if (factor := max(file.size) // WORKING_SIDE) > 1:  # In strips, or each step would copy the whole.
         tops = [*range(0, file.height, STRIP * factor), file.height]
         strips = (file.crop((0, top, file.width, bottom)) for top, bottom in pairwise(tops))
-        pixels = np.vstack([strip.convert(mode).reduce(factor) for strip in strips])
+        pixels = np.vstack([np.asarray(strip.convert(mode).reduce(factor)) for strip in strips])
     else:
         pixels = np.asarray(file if file.mode == mode else file.convert(mode))
     pixels = _over_black(pixels)
@@ -93,10 +93,8 @@ def _orientation(file: Image.Image) -> tuple[bool, int, int]:
 
 def _decode_deep(data: bytes, name: str, header: Header) -> Picture:
     """Decode with OpenCV, which keeps the low bits of colour samples. It applies the orientation."""
-    # Left to themselves, libpng and OpenCV would report damage on standard error, among the logs.
-    if name == "PNG":
+    if name == "PNG":  # Left to itself, libpng would report damage on standard error, among the logs.
         open_image(data, name).verify()
-    cv2.utils.logging.setLogLevel(cv2.utils.logging.LOG_LEVEL_SILENT)
     samples = cv2.imdecode(np.frombuffer(data, np.uint8), cv2.IMREAD_ANYDEPTH | cv2.IMREAD_ANYCOLOR)
     if samples is None:
         raise ValueError("not decoded")

@@ -119,7 +119,7 @@ def _png(data: bytes) -> Header:
     chunk, width, height, bits = struct.unpack_from(">4sIIB", data, 12)
     if chunk != b"IHDR":
         raise ValueError("IHDR must come first")
-    return Header(width, height, cost=10 if bits > 8 else 5, deep=bits > 8)
+    return Header(width, height, cost=13 if bits > 8 else 5, deep=bits > 8)
 
 
 def _jpeg(data: bytes) -> Header:

@@ -45,7 +45,7 @@ def inspect(data: bytes, kind: Kind = "auto") -> Capture:
         if (sighting := locate(picture)) is None:
             continue
         capture = _judged(picture, sighting)
-        if sighting.trust is Trust.SURE and (sighting.known_hand or not capture.quality.reasons):
+        if sighting.trust is Trust.SURE and (sighting.known_hand or capture.quality.plain):
             return capture
         # A small picture that is no palm was still meant as an ROI. In any other, the hand is missing.
         meant = kind == "roi" or (sighting.kind == "roi" and max(picture.size) <= MAX_ROI_PIXELS)

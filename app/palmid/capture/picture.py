@@ -24,7 +24,8 @@ class Picture:
     def holds(self, points: NDArray[np.complex128]) -> NDArray[np.bool_]:
         """Say of each point, x + iy, whether it lies within the pixels."""
         height, width = self.pixels.shape[:2]
-        return (points.real >= 0) & (points.real < width) & (points.imag >= 0) & (points.imag < height)
+        x, y = points.real, points.imag
+        return np.asarray((x >= 0) & (x < width) & (y >= 0) & (y < height))
 
 
 def shrink(pixels: Grey, side: int) -> Grey:

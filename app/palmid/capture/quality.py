@@ -21,6 +21,7 @@ from palmid.capture.texture import SIDE, measure
 MIN_SIDE = 48  # Pixels. Below it the finest lines are lost, and strangers begin to score higher.
 MIN_BRIGHTNESS = 10  # Grey levels. Lines a tenth deep are then lost to rounding.
 MIN_SKIN, MAX_BURNT = 0.35, 0.65  # About a third of the ROI must be left to compare.
+USUAL_SKIN, USUAL_GAPS = 0.55, 0.1
 MIN_CONTRAST = 0.002  # Lines a fifth of a grey level deep, in dim light.
 MIN_CLARITY = 2.5  # Below it the creases are hardly stronger than the noise.
 
@@ -78,8 +79,9 @@ OTHER_THING = (
     Sign("two_tone", 0.71, 0.91),
     Sign("squareness", 0, 0.82),
     Sign("skin", 0.75, 0.05),
-    Sign("motley", 0.025, 0.06),
-    Sign("coolness", 0, 0.05, most=0.4),  # A reader may light the palm green or blue.
+    Sign("gaps", 0.05, 0.4, most=0.2),
+    Sign("motley", 0.02, 0.06),
+    Sign("coolness", 0, 0.035, most=0.4),  # A reader may light the palm green or blue.
 )
 
 
@@ -89,6 +91,11 @@ class Quality:
 
     measures: dict[str, float]
     reasons: tuple[Reason, ...]
+
+    @property
+    def plain(self) -> bool:
+        """Acceptable, and with no more padding than an ROI has. More may be the background of a hand."""
+        return not self.reasons and self.measures["skin"] > USUAL_SKIN and self.measures["gaps"] < USUAL_GAPS
 
 
 def judge(sighting: Sighting) -> Quality:
@@ -122,9 +129,12 @@ def _measure(roi: Grey) -> dict[str, float]:
     small = resize_roi(roi, SIDE)
     values = _filled(small, hull)
     inner = roi if share == 1 or not (inner := roi[within_border(roi)]).size else inner
-    burnt = float(np.count_nonzero(inner >= BURNT) / inner.size)
-    exposure = {"brightness": float(values.mean() / 255), "skin": share, "burnt": burnt}
-    exposure["gaps"] = float(np.count_nonzero(hull & ~skin) / np.count_nonzero(hull))
+    exposure = {
+        "brightness": float(values.mean() / 255),
+        "skin": share,
+        "gaps": float(np.count_nonzero(hull & ~skin) / np.count_nonzero(hull)),
+        "burnt": float(np.count_nonzero(inner >= BURNT) / inner.size),
+    }
     return exposure | vars(measure(values, hull)) | vars(relief(values, hull))
 
 

@@ -83,6 +83,7 @@ class Service:
         # Requests run side by side, so a library's own threads would only get in their way.
         threadpool_limits(1)
         cv2.setNumThreads(1)
+        cv2.utils.logging.setLogLevel(cv2.utils.logging.LOG_LEVEL_SILENT)  # It reports damaged files as text.
         self.mend()
         samples = len(self.replica.current().recognizer.gallery)
         gc.collect()

@@ -14,14 +14,14 @@ Locator = Callable[[Picture], Sighting | None]
 
 
 def _in_grey(picture: Picture) -> Sighting | None:
-    return landmarks.locate(replace(picture, pixels=picture.grey), width=1.3, gain=2)
+    return landmarks.locate(replace(picture, pixels=picture.grey), width=1, gain=2)
 
 
 # In the order in which they are asked.
 OF_HANDS: tuple[Locator, ...] = (
     landmarks.locate,
     valleys.locate,  # The networks do not know what a contact scanner sees.
-    partial(landmarks.locate, width=1.8),  # A close-up has to be seen from further off.
+    partial(landmarks.locate, width=2),  # A close-up has to be seen from further off.
     _in_grey,  # Against the light, or under a coloured one, skin is dim and has no colour of its own.
 )
 LOCATORS: dict[Kind, tuple[Locator, ...]] = {

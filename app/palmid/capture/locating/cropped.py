@@ -2,14 +2,13 @@
 
 from dataclasses import replace
 
-from palmid.capture.borders import skin_mask, within_border
-from palmid.capture.locating.sighting import ROI_PIXELS, Sighting, Trust
-from palmid.capture.picture import Picture, resize_roi, shrink
+from palmid.capture.borders import within_border
+from palmid.capture.locating.sighting import Sighting, Trust
+from palmid.capture.picture import Picture, shrink
 
 MAX_ROI_PIXELS = 256
 OBLONG = 1.2  # ROIs are square, or nearly. Camera frames start at 11 : 9.
 SQUARE = 1.1
-MOSTLY_SKIN = 0.85
 # A border all round may have been painted over the ROI, whose scale is then already right. One that
 # leaves under 60% of the side would have left too little to match, so it is a canvas.
 CANVAS = 1 / 0.6
@@ -34,12 +33,10 @@ def as_sent(picture: Picture) -> Sighting:
 def locate(picture: Picture) -> Sighting | None:
     """The same, unless it has the shape and the size of a camera's frame."""
     sighting = as_sent(picture)
-    large = max(picture.size) > MAX_ROI_PIXELS
-    if large and _is_oblong(sighting.roi.shape):
+    if _is_oblong(sighting.roi.shape) and max(picture.size) > MAX_ROI_PIXELS:
         return None
-    # Even bars and padding may as well be the background of a hand.
-    padded = large and skin_mask(resize_roi(picture.grey, ROI_PIXELS), ROI_PIXELS).mean() < MOSTLY_SKIN
-    return replace(sighting, trust=Trust.GUESS) if padded or _is_oblong(picture.size) else sighting
+    # Even bars may as well be the background of a hand.
+    return replace(sighting, trust=Trust.GUESS) if _is_oblong(picture.size) else sighting
 
 
 def _is_oblong(shape: tuple[int, ...]) -> bool:

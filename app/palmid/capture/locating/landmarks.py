@@ -28,7 +28,7 @@ MOST_SQUASH = 1 / 3  # One axis at half of the other: a tilt of 60 degrees.
 MIDDLE_JOINTS, LAST_JOINTS, FINGERTIPS = [6, 10, 14, 18], [7, 11, 15, 19], [8, 12, 16, 20]
 
 
-def locate(picture: Picture, width: float = 1, gain: float = 1) -> Sighting | None:
+def locate(picture: Picture, width: float = 1.2, gain: float = 1) -> Sighting | None:
     """Search a view that is `width` pictures wide, and brighter by `gain`."""
     hands = _hands(picture, width, gain)
     if not hands:
