@@ -20,6 +20,7 @@ loaded = {"numpy", "numba", "cv2", "fastapi", "sqlalchemy", "PIL"} & set(sys.mod
 assert not loaded, loaded
 
 import cv2, scipy.linalg, threadpoolctl
+from palmid.synthetic.hand import generate_hand
 
 def state():
     pools = {pool["filepath"]: pool["num_threads"] for pool in threadpoolctl.threadpool_info()}
@@ -36,6 +37,7 @@ with palmid.open("gallery.db", retrain_delay_seconds=3600) as gallery:
     os.chdir("elsewhere")
     found = gallery.identify("../1.png")
     os.chdir("..")
+    assert gallery.inspect(generate_hand(1).astype("uint16") * 256).kind == "hand"
     assert state() == before, (state(), before)
 assert threading.active_count() == 1, threading.enumerate()
 assert "fastapi" not in sys.modules
