@@ -26,10 +26,10 @@ SAMPLES = {
     },
     "someone.jpg": {"someone.jpg": (3, 9)},
     "polyu-nir": _set("polyu-nir/{palm}/{session}_0{shot}.png"),
+    "polyu-red": _set("polyu-red/{palm}/{session}_0{shot}.png"),
     "hands-polyu": _set("hands-polyu/{palm}/{session}_0{shot}.png"),
     "my-palms": _set("my-palms/{palm}/{session}_0{shot}.png"),
     "{palm}_{hand}_{session}_{shot}.png": _set("captures/{palm}_left_{session}_{shot}.png"),
-    "day{session}/": _set("captures/day{session}/{palm}/{shot}.png"),
 }
 
 
