@@ -4,6 +4,8 @@ PYTHON ?= python3
 BIN := .venv/bin
 PYTEST := $(BIN)/pytest --numprocesses logical --maxprocesses 8 --dist worksteal
 FLOORS := .venv/floors
+FLOOR_TESTS := $(addprefix tests/,capture/test_files.py cli/test_commands.py evaluation/test_command.py \
+	runtime/test_webhook.py services/test_access.py storage/test_encryption.py subspace/test_estimators.py)
 
 .PHONY: demo test test-all test-floors lint versions
 
@@ -20,9 +22,8 @@ test-all: .venv/with-all
 test-floors: .venv/with-all
 	$(BIN)/uv venv --quiet --clear --python $(BIN)/python $(FLOORS)
 	$(BIN)/uv pip install --quiet --python $(FLOORS) --resolution lowest-direct --editable '.[test,postgres]'
-	NUMBA_CACHE_DIR=$(CURDIR)/$(FLOORS)/kernels $(FLOORS)/bin/pytest --quiet -m 'not slow' \
-		tests/capture/test_files.py tests/cli/test_commands.py tests/evaluation/test_command.py \
-		tests/services/test_access.py tests/services/test_recognition.py tests/subspace/test_estimators.py
+	NUMBA_CACHE_DIR=$(CURDIR)/$(FLOORS)/kernels $(FLOORS)/bin/pytest --quiet --disable-warnings \
+		-m 'not slow' $(FLOOR_TESTS)
 
 lint: .venv/with-all
 	$(BIN)/ruff check
