@@ -93,7 +93,7 @@ class Download(StreamingResponse):
             await super().__call__(scope, receive, send_in_time)
 
 
-@router.get("/export", response_class=StreamingResponse, responses={200: ZIP})
+@router.get("/export", response_class=StreamingResponse, responses={200: ZIP, **problems("unknown_subject")})
 async def export(call: IsAdmin, query: Annotated[ExportQuery, Query()]) -> StreamingResponse:
     """Download subjects and their ROIs as they stand at one moment. An encrypted gallery's are encrypted."""
     return Download(call, await call.run(export_gallery, query), "palmid-export.zip", "application/zip")
