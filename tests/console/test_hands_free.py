@@ -127,6 +127,15 @@ def test_the_camera_that_is_picked_is_the_one_opened(desk):
     assert desk.page.evaluate("asked") == [None, "unplugged", None]
 
 
+def test_a_camera_that_hangs_without_a_word_is_opened_again(desk):
+    desk.open().click("Use camera")
+    desk.lower_hand()
+    track = desk["video"].evaluate_handle("video => (video.pause(), video.srcObject.getTracks()[0])")
+    expect(desk[".advice"]).to_have_text("The camera has stopped.")
+    desk.lower_hand()
+    assert track.evaluate("track => track.readyState") == "ended"
+
+
 def test_a_refused_camera_is_not_asked_for_again_until_it_is_allowed(desk):
     desk.page.add_init_script("""
         const devices = navigator.mediaDevices, open = devices.getUserMedia;
