@@ -84,6 +84,12 @@ def test_another_palm_under_a_known_id_joins_it_only_as_the_confirmed_other_hand
     desk.begin_enrolment("known")
     expect(desk["dialog"]).to_contain_text("known is already enrolled")
     desk.click("Add pictures")
+    desk.choose(*shots(5, 4))
+    desk.click("Enrol")
+    expect(desk[".notice.bad button"]).to_have_text(
+        ["Add the pictures to person-05", "Take the pictures again"]
+    )
+    desk.click("Take the pictures again")
     desk.choose(*shots(63, 0, 1))
     desk.click("Enrol")
     expect(desk[".shots .refused"]).to_have_count(2)

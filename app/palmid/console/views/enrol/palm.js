@@ -17,14 +17,20 @@ const PROMPTS = [
   "Two taken. Once more.",
 ];
 
-/** Calls `saved` with a notice once every picture is stored, `replan` with a change of plan, and `restart` to choose another person. */
+/** Calls `saved` once every picture is stored, `replan` with a new plan, and `restart` for another person. */
 export function palmStep(plan, { saved, replan, restart, signal }) {
   const messages = outlet();
   const prompt = el("p", { role: "status" }, PROMPTS[0]);
-  const shots = new Shots(() => fill(prompt, describe()), signal);
+  const shots = new Shots(onchange, signal);
   const saveButton = button("Enrol", () => save(), { class: "primary" });
   const save = (options) => busy(saveButton, messages, () => send(options));
   const unsaved = () => shots.all.length > 0 && count(shots.all.length, "picture");
+
+  /** A refusal's buttons were meant for the pictures that it judged, so they go too. */
+  function onchange() {
+    fill(prompt, describe());
+    messages.show();
+  }
 
   function describe() {
     const files = shots.all.some(({ image }) => image.name);

@@ -13,11 +13,7 @@ export function refusal(problem, sent, { plan, shots, save, replan, messages, si
   const shot = shots.all.includes(sent[problem.image]) && sent[problem.image];
   const offer = (label, task) => button(label, () => Promise.resolve(task()).catch(messages.fail));
 
-  const remove = (label, unwanted) =>
-    offer(label, () => {
-      shots.remove(unwanted);
-      messages.show();
-    });
+  const remove = (label, unwanted) => offer(label, () => shots.remove(unwanted));
   const removeShot = shot && remove(`Remove ${shots.nameOf(shot)}`, [shot]);
   const retake = remove("Take the pictures again", sent);
 
@@ -57,7 +53,8 @@ export function refusal(problem, sent, { plan, shots, save, replan, messages, si
           planMore(await readPerson(owner, { signal, once: true })),
         ),
       retake,
-      may("admin") && offer("Enrol anyway", force),
+      // Forced into a palm that is enrolled, these pictures would merge two people.
+      may("admin") && !plan.person && offer("Enrol anyway", force),
     );
   }
   if (problem.code === "palm_mismatch" && problem.image == null) {
