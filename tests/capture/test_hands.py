@@ -1,4 +1,5 @@
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from dataclasses import replace
 
 import cv2
@@ -6,7 +7,8 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from palmid.capture import accept, encode_roi, inspect
+from benchmarks import scenes
+from palmid.capture import CaptureError, accept, encode_roi, inspect
 from palmid.capture.decoding import decode
 from palmid.capture.locating import landmarks, networks
 from palmid.capture.locating.sighting import PalmFrame
@@ -248,3 +250,14 @@ def test_real_hands_before_a_camera_match_their_next_shot(real_palms, name):
 def test_real_backs_are_refused(real_palms, kind, reason):
     qualities = [inspect(path.read_bytes(), kind).quality for path in (real_palms / "backs").glob("*/*")]
     assert np.mean([reason in [each.code for each in quality.reasons] for quality in qualities]) >= 0.95
+
+
+@pytest.mark.slow
+def test_real_hands_before_a_face_match_on_a_webcam(real_palms):
+    random, face, matches = np.random.default_rng(0), np.float32(room(2)[..., ::-1]), 0
+    for palm in sorted((real_palms / "hands-11k").iterdir())[:20]:
+        hands = map(scenes.cut_out, sorted(palm.iterdir())[:2])
+        files = [scenes.photograph(hand, face, scenes.CAMERAS["webcam"], random) for hand in hands]
+        with suppress(CaptureError):
+            matches += same_palm(*(accept(file).roi for file in files))
+    assert matches >= 15  # From a single enrolled shot.

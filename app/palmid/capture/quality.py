@@ -80,6 +80,7 @@ OTHER_THING = (
     Sign("squareness", 0, 0.82),
     Sign("skin", 0.75, 0.05),
     Sign("gaps", 0.05, 0.4, most=0.2),
+    Sign("aspect", 1.1, 1.6, most=0.25),
     Sign("motley", 0.02, 0.06),
     Sign("coolness", 0, 0.035, most=0.4),  # A reader may light the palm green or blue.
 )
@@ -99,7 +100,8 @@ class Quality:
 
 
 def judge(sighting: Sighting) -> Quality:
-    found = _measure(resize_roi(sighting.roi, ROI_PIXELS)) | tints(sighting.colours) | {"side": sighting.side}
+    found = _measure(resize_roi(sighting.roi, ROI_PIXELS)) | tints(sighting.colours)
+    found |= {"side": sighting.side, "aspect": max(sighting.roi.shape) / min(sighting.roi.shape)}
     found["structure"] = sum((found[name] - mean) / spread for name, (mean, spread) in ON_NOISE.items())
     blur, noise, other = (
         sum(sign.weight(found) for sign in signs) for signs in (BLUR, NOISE_OR_PATTERN, OTHER_THING)

@@ -22,7 +22,7 @@ Points = NDArray[np.complex128]
 
 MODELS = Path(__file__).with_name("models")  # Filled by the build hook.
 WRIST, INDEX, MIDDLE, RING, LITTLE = 0, 5, 9, 13, 17  # A finger's knuckle; its three other joints follow.
-LEAST_CONFIDENCE = 0.3
+LEAST_CONFIDENCE = 0.15  # Low, since the second network checks each proposal.
 
 SKIN_TINT = np.array([0.75, 1.1, 1.3])  # Gammas of red, green and blue. Untinted, most grey hands are missed.
 USUAL_BRIGHTNESS, MOST_GAIN = 150, 4
