@@ -261,3 +261,12 @@ def test_real_hands_before_a_face_match_on_a_webcam(real_palms):
         with suppress(CaptureError):
             matches += same_palm(*(accept(file).roi for file in files))
     assert matches >= 15  # From a single enrolled shot.
+
+
+@pytest.mark.slow
+def test_a_close_hand_on_black_is_not_taken_for_a_padded_roi(real_palms):
+    for path in sorted((real_palms / "hands-11k").glob("*/*"))[::8]:
+        hand = scenes.cut_out(path)
+        left, top, width, height = cv2.boundingRect(np.uint8(hand[..., 3] > 0.5))
+        close = hand[top + height // 8 : top + height * 4 // 5, left : left + width, 2::-1]
+        assert inspect(save(as_bytes(0.7 * close + 12), "BMP")).kind == "hand", path.name

@@ -50,10 +50,10 @@ def inspect(data: bytes, kind: Kind = "auto") -> Capture:
         # A small picture that is no palm was still meant as an ROI. In any other, the hand is missing.
         meant = kind == "roi" or (sighting.kind == "roi" and max(picture.size) <= MAX_ROI_PIXELS)
         if meant or NOT_A_PALM not in capture.quality.reasons:
-            attempts.append((not capture.quality.reasons, sighting.kind == "hand", sighting.trust, capture))
+            attempts.append((sighting, capture))
     if not attempts:
         raise CaptureError("no_hand", NO_LIGHT if picture.grey.mean() < 2 * MIN_BRIGHTNESS else NO_HAND)
-    return max(attempts, key=lambda attempt: attempt[:-1])[-1]
+    return max(attempts, key=lambda attempt: _merit(*attempt))[1]
 
 
 def accept(data: bytes, kind: Kind = "auto") -> Capture:
@@ -73,6 +73,12 @@ def warm_up() -> None:
         inspect(encode_roi(noise), "hand")
     inspect(encode_roi(noise), "roi")
     trace(noise, Window(64 + 64j, -64j))
+
+
+def _merit(sighting: Sighting, capture: Capture) -> tuple[bool, bool, bool, Trust]:
+    """A likely hand comes first even if it is refused, or the back of one could pass as an ROI."""
+    hand = sighting.kind == "hand"
+    return hand and sighting.trust > Trust.GUESS, not capture.quality.reasons, hand, sighting.trust
 
 
 def _judged(picture: Picture, sighting: Sighting) -> Capture:

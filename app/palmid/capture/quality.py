@@ -21,7 +21,7 @@ from palmid.capture.texture import SIDE, measure
 MIN_SIDE = 48  # Pixels. Below it the finest lines are lost, and strangers begin to score higher.
 MIN_BRIGHTNESS = 10  # Grey levels. Lines a tenth deep are then lost to rounding.
 MIN_SKIN, MAX_BURNT = 0.35, 0.65  # About a third of the ROI must be left to compare.
-USUAL_SKIN, USUAL_GAPS = 0.55, 0.1
+PLAIN_COVER = 0.88  # Of the ROI within any straight border.
 MIN_CONTRAST = 0.002  # Lines a fifth of a grey level deep, in dim light.
 MIN_CLARITY = 2.5  # Below it the creases are hardly stronger than the noise.
 
@@ -95,8 +95,8 @@ class Quality:
 
     @property
     def plain(self) -> bool:
-        """Acceptable, and with no more padding than an ROI has. More may be the background of a hand."""
-        return not self.reasons and self.measures["skin"] > USUAL_SKIN and self.measures["gaps"] < USUAL_GAPS
+        """Acceptable, and skin from edge to edge. Padding may as well be the background of a hand."""
+        return not self.reasons and self.measures["cover"] > PLAIN_COVER
 
 
 def judge(sighting: Sighting) -> Quality:
@@ -134,6 +134,7 @@ def _measure(roi: Grey) -> dict[str, float]:
     exposure = {
         "brightness": float(values.mean() / 255),
         "skin": share,
+        "cover": share * roi.size / inner.size,
         "gaps": float(np.count_nonzero(hull & ~skin) / np.count_nonzero(hull)),
         "burnt": float(np.count_nonzero(inner >= BURNT) / inner.size),
     }

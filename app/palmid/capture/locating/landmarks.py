@@ -5,7 +5,7 @@ from dataclasses import replace
 import cv2
 import numpy as np
 
-from palmid.capture.locating.networks import Points, Skeleton, Window, propose, trace
+from palmid.capture.locating.networks import MIDDLE, WRIST, Points, Skeleton, Window, propose, trace
 from palmid.capture.locating.sighting import PalmFrame, Sighting, Trust
 from palmid.capture.picture import Picture
 from palmid.capture.reasons import BACK_OF_HAND, CLOSED_HAND, SEVERAL_HANDS, TILTED
@@ -36,7 +36,7 @@ def locate(picture: Picture, width: float = 1.2, gain: float = 1) -> Sighting | 
     hand, *others = sorted(hands, key=lambda each: -_length(each))
     frame, squash = _fit(hand)
     sighting = frame.sighting(picture)
-    knuckles, tips = (((hand.joints[each] - frame.origin) / frame.down).real for each in (9, FINGERTIPS))
+    knuckles, tips = (((hand.joints[each] - frame.origin) / frame.down).real for each in (MIDDLE, FINGERTIPS))
     faults = {
         SEVERAL_HANDS: any(_length(other) > LIKE_SIZE * _length(hand) for other in others),
         BACK_OF_HAND: hand.palm_side < 0.5,
@@ -46,10 +46,10 @@ def locate(picture: Picture, width: float = 1.2, gain: float = 1) -> Sighting | 
     # With no fingers to go by, as on a contact scanner, the network guesses.
     sure = abs(hand.palm_side - 0.5) > SURE_OF_SIDE and _has_fingers(picture, hand, sighting.roi.mean())
     distant = _length(hand) < DISTANT * max(picture.grey.shape)
+    sure = sure or bool(faults[SEVERAL_HANDS])  # Any other locator would pick one of them.
     found = tuple(reason for reason, holds in faults.items() if holds) + sighting.faults
-    return replace(
-        sighting, faults=found, known_hand=sure, trust=Trust.SURE if sure and not distant else Trust.LIKELY
-    )
+    trust = Trust.SURE if sure and not distant else Trust.LIKELY
+    return replace(sighting, faults=found, known_hand=sure, trust=trust)
 
 
 def _hands(picture: Picture, width: float, gain: float) -> list[Skeleton]:
@@ -74,9 +74,8 @@ def _settle(picture: Picture, window: Window) -> Skeleton | None:
         before, hand = hand, trace(picture.pixels, hand.window(), mirrored=look % 2 == 1)
         if _apart(before, hand) < SETTLED and abs(before.palm_side - hand.palm_side) < 0.5:
             break
-    return (
-        replace(hand, palm_side=(before.palm_side + hand.palm_side) / 2) if hand.presence > PRESENT else None
-    )
+    palm_side = (before.palm_side + hand.palm_side) / 2
+    return replace(hand, palm_side=palm_side) if hand.presence > PRESENT else None
 
 
 def _has_fingers(picture: Picture, hand: Skeleton, brightness: float) -> bool:
@@ -89,7 +88,7 @@ def _has_fingers(picture: Picture, hand: Skeleton, brightness: float) -> bool:
 
 
 def _length(hand: Skeleton) -> float:
-    return float(abs(hand.joints[9] - hand.joints[0]))
+    return float(abs(hand.joints[MIDDLE] - hand.joints[WRIST]))
 
 
 def _apart(hand: Skeleton, other: Skeleton) -> float:

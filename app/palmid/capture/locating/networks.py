@@ -7,6 +7,7 @@ import os
 import tempfile
 import threading
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 
 import cv2
@@ -64,9 +65,7 @@ class Skeleton:
 class _Network:
     def __init__(self, name: str, side: int) -> None:
         self.path, self.side = MODELS / name, side
-        self._idle: list[
-            Interpreter
-        ] = []  # An interpreter holds its tensors, so it serves one call at a time.
+        self._idle: list[Interpreter] = []  # Each holds its own tensors, so it serves one call at a time.
 
     def __call__(self, view: Grey, gain: float) -> list[Floats]:
         tones = np.minimum(np.linspace(0, gain, 256), 1)
@@ -75,27 +74,34 @@ class _Network:
         try:
             network = self._idle.pop()
         except IndexError:
-            network = self._load()
-        network.set_tensor(
-            network.get_input_details()[0]["index"], cv2.LUT(view, tones.astype(np.float32))[None]
-        )
+            with _LOADING:
+                _skip_greeting()
+            network = _load(self.path)
+        levels = cv2.LUT(view, tones.astype(np.float32))
+        network.set_tensor(network.get_input_details()[0]["index"], levels[None])
         network.invoke()
         outputs = [network.get_tensor(output["index"])[0] for output in network.get_output_details()]
         self._idle.append(network)
         return outputs
 
-    def _load(self) -> Interpreter:
-        """LiteRT greets on standard error, among the JSON logs, and has no switch for it. The rest passes."""
-        with _LOADING, tempfile.TemporaryFile() as said, os.fdopen(os.dup(2), "wb") as errors:
-            os.dup2(said.fileno(), 2)
-            try:
-                network = Interpreter(model_content=self.path.read_bytes(), num_threads=1)
-                network.allocate_tensors()
-            finally:
-                os.dup2(errors.fileno(), 2)
-                said.seek(0)
-                errors.writelines(line for line in said if not line.startswith(b"INFO: Created TensorFlow"))
-        return network
+
+def _load(path: Path) -> Interpreter:
+    network = Interpreter(model_content=path.read_bytes(), num_threads=1)
+    network.allocate_tensors()
+    return network
+
+
+@cache
+def _skip_greeting() -> None:
+    """LiteRT greets once on standard error, among the JSON logs, with no switch for it. The rest passes."""
+    with tempfile.TemporaryFile() as said, os.fdopen(os.dup(2), "wb") as errors:
+        os.dup2(said.fileno(), 2)
+        try:
+            _load(_DETECTOR.path)
+        finally:
+            os.dup2(errors.fileno(), 2)
+            said.seek(0)
+            errors.writelines(line for line in said if not line.startswith(b"INFO: Created TensorFlow"))
 
 
 _LOADING = threading.Lock()
