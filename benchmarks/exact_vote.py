@@ -19,7 +19,8 @@ from rich.table import Table
 from threadpoolctl import threadpool_limits
 
 from palmid.arrays import Floats, Ints
-from palmid.matching.template import feature_matrices, make_template
+from palmid.matching.probe import Probe
+from palmid.matching.template import feature_matrices
 from palmid.subspace.ensemble import Ensemble
 from palmid.subspace.exact_vote import ExactVote
 from palmid.subspace.recipe import Recipe
@@ -32,7 +33,7 @@ Vote = Callable[[Floats], Ints]
 
 def pixels(palms: int, shots: range) -> Floats:
     rois = (generate_palm(palm, shot) for palm in range(palms) for shot in shots)
-    return feature_matrices([make_template(roi) for roi in rois], "pixels")
+    return feature_matrices([Probe(roi).template for roi in rois], "pixels")
 
 
 def project(ensemble: Ensemble, matrices: Floats) -> Floats:

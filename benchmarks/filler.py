@@ -8,7 +8,8 @@ import numpy as np
 
 from palmid.arrays import Grey
 from palmid.capture import encode_roi
-from palmid.matching.template import TEMPLATE_VERSION, make_template
+from palmid.matching.probe import Probe
+from palmid.matching.template import TEMPLATE_VERSION
 from palmid.storage.records import NewSample
 from palmid.synthetic.palm import generate_palm
 
@@ -18,7 +19,7 @@ CHUNK = 500  # Palms in one file.
 
 def prepare(roi: Grey) -> NewSample:
     digest = hashlib.sha256(roi.tobytes()).digest()
-    return NewSample(digest, encode_roi(roi), TEMPLATE_VERSION, make_template(roi))
+    return NewSample(digest, encode_roi(roi), TEMPLATE_VERSION, Probe(roi).template)
 
 
 def generated(cache: Path, identities: range) -> Iterator[tuple[str, list[NewSample]]]:

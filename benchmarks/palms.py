@@ -67,9 +67,9 @@ class Panel:
         recognizer, genuine, impostor = Recognizer(), [], []
         for turn, (name, image) in enumerate(_some(self.returning, 400)):
             probe, others = Probe(accept(image).roi), [other for other in palms if other != name]
-            genuine.append(recognizer.compare(probe, palms[name]))
+            genuine.append(recognizer.verify_against(palms[name], probe).score)
             rivals = np.roll(others, turn * RIVALS)[:RIVALS]
-            impostor += [recognizer.compare(probe, palms[rival]) for rival in rivals]
+            impostor += [recognizer.verify_against(palms[rival], probe).score for rival in rivals]
         return genuine, impostor
 
 

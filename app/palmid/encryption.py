@@ -46,7 +46,7 @@ def _derive(secret: bytes, purpose: bytes) -> bytes:
 
 
 class Keyring:
-    """Encrypts with the current key, if there is one, and decrypts with any. `label` says what the data is."""
+    """Encrypts with the current key, if there is one, and decrypts with any. `label` names the data."""
 
     def __init__(self, current: str | None = None, old: Iterable[str] = ()) -> None:
         self._current = Key(current) if current else None

@@ -25,7 +25,7 @@ Y, X = np.mgrid[:480, :640]
 
 def same_palm(enrolled, presented):
     recognizer = Recognizer().changed([Sample(1, 1, "someone", None, Probe(enrolled).template)])
-    return recognizer.verify(Probe(presented), "someone").match
+    return recognizer.verify("someone", Probe(presented)).match
 
 
 def against(hand, background, tint=1.0):

@@ -187,12 +187,13 @@ def test_an_export_from_sqlite_gives_the_same_answers_on_postgresql(
     palmid, server, backup, database_url, tmp_path, monkeypatch
 ):
     def answers(site):
+        site.train(subspaces=8)
         searches = [
             site.client.post("/identify", files={"image": palm_png(n, 9)}).json() for n in range(1, 5)
         ]
         return [(search["subject_id"], round(search["score"], 6)) for search in searches]
 
-    with serve(tmp_path, database_url=database_url, admin_key=server.key, train=False) as other:
+    with serve(tmp_path, database_url=database_url, admin_key=server.key) as other:
         monkeypatch.setenv("PALMID_URL", other.url)
         assert palmid("import", backup).code == 0
         assert (gallery(other), answers(other)) == (gallery(server), answers(server))

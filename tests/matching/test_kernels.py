@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from scipy import ndimage
 
-from palmid.matching import alignment, codes, matcher, search_keys
+from palmid.matching import agreement, alignment, codes, flow, folds, maps, search_keys, stripes
 from palmid.matching.lines import FINE_BANK, apply_bank
 from palmid.matching.poses import POSES, grid, move
 from palmid.matching.template import unpack
@@ -41,9 +41,8 @@ def test_code_table_holds_the_block_at_every_corner():
 def test_key_planes_hold_signs_and_strong_responses():
     random = np.random.default_rng(0)
     channels = random.normal(size=(4096, 8)).astype(np.float32)
-    skin = (random.random(4096) > 0.2).astype(np.float32)
-    signs, sure = search_keys._planes(channels[:, :4].copy(), channels[:, 4:].copy(), skin)
-    strong = np.abs(channels) * skin[:, None] > search_keys.SURE * np.abs(channels).mean(axis=0)
+    signs, sure = search_keys._planes(channels.T.copy())
+    strong = np.abs(channels) > search_keys.SURE * np.abs(channels).mean(axis=0)
     np.testing.assert_array_equal(signs[:-1], np.packbits(channels > 0, axis=1, bitorder="little")[:, 0])
     differing = sure[:-1] != np.packbits(strong, axis=1, bitorder="little")[:, 0]
     assert differing.sum() <= 2  # A response within rounding of the limit may fall either way.
@@ -69,8 +68,8 @@ def test_key_scan_ranks_by_normalised_agreement(rows, count):
     assert poses.tolist() == agreement[expected].argmax(axis=1).tolist()
 
 
-@pytest.mark.parametrize("palm", [1, 2])
-def test_blocks_are_placed_as_a_plain_search_places_them(palm):
+@pytest.mark.parametrize(("palm", "barred"), [(1, (99.0, 99.0)), (2, (99.0, 99.0)), (1, (12.2, 11.6))])
+def test_blocks_are_placed_as_a_plain_search_places_them(palm, barred):
     capture, code = probe(1, device=bordered), unpack([sample(palm).template])["code"].copy()
     planes, enrolled, window = planes_of(capture.lines, 32), bits(code[0]), alignment.WINDOW
     exact = np.zeros((16, 3 * window * window))
@@ -80,6 +79,8 @@ def test_blocks_are_placed_as_a_plain_search_places_them(palm):
             seen = planes[:, y : y + 16 : 2, x : x + 16 : 2].reshape(7, 64)
             signs = np.where(seen[:6] == enrolled[block, :6], 1, -1)
             exact[block, window * window + cell] = (signs * seen[6] * enrolled[block, 6]).sum()
+    peak = window * window + np.flatnonzero(np.abs(grid(window, 0, 1) - barred).max(axis=1) <= alignment.PEAK)
+    exact[:, peak] = exact[:, peak].clip(None, 0)
     costs = {dy * window + dx: (0, 12, 20)[abs(dx) + abs(dy)] for dy in (-1, 0, 1) for dx in (-1, 0, 1)}
     loose = np.max([np.roll(exact, -step, axis=1) - cost for step, cost in costs.items()], axis=0)
     loose[:, : window * window] = loose[:, 2 * window * window :] = 0
@@ -90,32 +91,106 @@ def test_blocks_are_placed_as_a_plain_search_places_them(palm):
         max(exact[block, cells[cell] + offset + step] - cost for step, cost in costs.items())
         for block, offset in enumerate(alignment._OFFSETS[correction])
     ]
-    found = alignment._place_blocks(capture.table, code, alignment._CORNERS[:1], alignment._OFFSETS)
+    found = alignment._place_blocks(
+        capture.table, code, alignment._CORNERS[:1], alignment._OFFSETS, np.array([[barred] * 16])
+    )
     assert found[0, :, 2].tolist() == expected
 
 
-def read(image, points, outside):
-    channels = image.transpose(2, 0, 1)
-    return np.array([ndimage.map_coordinates(c, points.T[::-1], order=1, cval=outside) for c in channels])
+def read(image, points):
+    return np.array([ndimage.map_coordinates(c, points.T[::-1], order=1) for c in image.transpose(2, 0, 1)])
+
+
+def warp_by(points, degrees):
+    moved = move(points, np.array([[1.3, -2.1, degrees, 0.03]]))[0]
+    return moved, np.linalg.lstsq(alignment.monomials(points), moved - points)[0].astype(np.float32)[None]
 
 
 @pytest.mark.parametrize("degrees", [-7, 0, 11])
-def test_score_is_the_correlation_of_warped_signs(degrees):
+def test_lines_agree_as_their_warped_signs_correlate(degrees):
     capture, code = probe(1, device=bordered), unpack([sample(1).template])["code"].copy()
-    points = (grid(4, 0, 16)[:, None] + grid(8, 0, 2)).reshape(-1, 2)
-    moved = move(points, np.array([[1.3, -2.1, degrees, 0.03]]))[0]
-    warp = np.linalg.lstsq(alignment.monomials(points), moved - points)[0].astype(np.float32)
-    values = read(capture.lines.fine, moved, 0)
+    moved, warp = warp_by((grid(4, 0, 16)[:, None] + grid(8, 0, 2)).reshape(-1, 2), degrees)
+    values = read(capture.lines.fine, moved)
     blend = abs(np.exp(0.03) * np.sin(np.radians(degrees))) * 6 / np.pi
     signs = np.sign((1 - blend) * values + blend * np.roll(values, -np.sign(degrees), axis=0))
     enrolled = bits(code[0]).transpose(1, 0, 2).reshape(7, -1)
     products = signs * (2 * enrolled[:6] - 1) * enrolled[6]
-    expected = max(products.sum(), 0) / np.sqrt(np.count_nonzero(products) * products.size)
-    assert matcher.score(capture.lines, code, warp[None])[0] == pytest.approx(expected, abs=2e-3)
+    compared = np.count_nonzero(products)
+    faint = products[:, capture.lines.faint[tuple(np.rint(moved).clip(0, 63).astype(int).T[::-1])]]
+    blocks = [block[block != 0] for block in products.reshape(6, 16, 64).transpose(1, 0, 2) if block.any()]
+    by_block = np.sort(np.concatenate([np.full(len(block), block.mean()) for block in blocks]))
+    expected = [
+        products.sum() / compared,
+        faint.sum() / np.count_nonzero(faint),
+        6 * products.sum(axis=1).min() / compared,
+        by_block[: compared // 2].mean(),
+    ]
+    found = agreement.line_agreement(capture.lines, code, warp)[0]
+    np.testing.assert_allclose(found, np.sqrt(compared / products.size) * np.array(expected), atol=3e-3)
 
 
-def test_line_maps_are_read_through_the_warp():
-    lines, warp = probe(1).lines, np.zeros((1, 6, 2), np.float32)
-    warp[0, 0] = (9.2, -4.1)
-    expected = read(lines.energy, (grid(16, 1.5, 4) + warp[0, 0] - 0.5) / 2, 1 / 6).reshape(96, 16)
-    np.testing.assert_allclose(matcher.warp_line_maps(lines, warp)[0], expected, atol=1e-5)
+def test_line_maps_are_read_through_the_warp_and_turn_with_it():
+    fields = probe(1).fields
+    moved, warp = warp_by(grid(16, 1.5, 4), 9)
+    values = read(fields, (moved - 0.5) / 2)
+    for first in (1, 3):
+        turned = (values[first] + 1j * values[first + 1]) * np.exp(-2j * np.exp(0.03) * np.sin(np.radians(9)))
+        values[first], values[first + 1] = turned.real, turned.imag
+    expected = (maps.BLANK + maps.GAIN * values).clip(0, 1).reshape(80, 16)
+    np.testing.assert_allclose(maps.warp_line_maps(fields, warp)[0], expected, atol=1e-4)
+
+
+def test_maps_agree_as_they_correlate_where_both_show_skin():
+    seen = maps.warp_line_maps(probe(1).fields, warp_by(grid(16, 1.5, 4), 9)[1])
+    enrolled = unpack([sample(1).template])["lines"].copy()
+    found, differences = maps.compare_maps(seen, enrolled)
+    for index, field in enumerate((slice(0, 3), slice(3, 5))):
+        a, b = (each.reshape(5, 256)[field] - maps.BLANK for each in (seen, enrolled / np.float32(255)))
+        both = (np.abs(a[:2]).sum(axis=0) > 1e-5) & (np.abs(b[:2]).sum(axis=0) > 1e-5)
+        cosine = np.vdot(a[:, both], b[:, both]) / np.linalg.norm(a[:, both]) / np.linalg.norm(b[:, both])
+        assert 0.5 < both.mean() < 0.95
+        assert found[0, index] == pytest.approx(cosine * np.sqrt(both.mean()), abs=1e-5)
+        np.testing.assert_allclose(
+            differences.reshape(5, 256)[field], (a - b) * np.where(both, 1, 2**0.5), atol=1e-6
+        )
+
+
+def cell_sums(parts, cell):
+    """Sum (side, side) arrays over square cells, without their outermost pixels."""
+    inner = np.pad(np.stack(parts, axis=2)[1:-1, 1:-1], ((1, 1), (1, 1), (0, 0)))
+    return inner.reshape(len(inner) // cell, cell, len(inner) // cell, cell, -1).sum(axis=(1, 3))
+
+
+def test_structure_tensors_sum_products_of_scharr_slopes():
+    image = np.random.default_rng(0).normal(size=(128, 128)).astype(np.float32)
+    taps = np.outer([0.3, 1, 0.3], [-1, 0, 1])
+    x, y = ndimage.correlate(image, taps), ndimage.correlate(image, taps.T)
+    expected = cell_sums([x * x - y * y, 2 * x * y, x * x + y * y], flow.CELL)
+    np.testing.assert_allclose(flow._structure_tensors(image), expected, atol=1e-3)
+
+
+def test_folds_are_the_curvature_of_weighted_slopes():
+    light, bold, near, far = (
+        np.random.default_rng(seed).uniform(0.5, 3, shape).astype(np.float32)
+        for seed, shape in enumerate([(64, 64), (64, 64), (32, 32, 3), (32, 32, 3)])
+    )
+    (y, x), weights = np.gradient(2 * light), 1 / (1 + (bold / folds.BOLD**2) ** 2)
+    expected = cell_sums([weights * x, weights * y, weights], 2)
+    np.testing.assert_allclose(folds._weighted_slopes(light, bold), expected, atol=1e-5)
+    slopes = near[:, :, :2] / near[:, :, 2:] - far[:, :, :2] / far[:, :, 2:]
+    (xy, xx), (yy, yx) = np.gradient(2 * slopes[:, :, 0]), np.gradient(2 * slopes[:, :, 1])
+    expected = np.stack([xx + yy, 2**0.5 * (xx - yy), 2**0.5 * (xy + yx)], axis=2)
+    np.testing.assert_allclose(folds._curvature(near, far)[1:-1, 1:-1], expected[1:-1, 1:-1], atol=1e-2)
+
+
+@pytest.mark.parametrize("cycles", [(0, 11), (5, -14)])
+def test_stripes_are_the_peaks_of_the_spectrum(cycles):
+    skin = np.random.default_rng(0).uniform(-1, 1, (64, 64))
+    waves = np.sin(2 * np.pi * grid(64, 0, 1 / 64) @ cycles).reshape(64, 64)
+    spectrum, rings = np.fft.fft2(skin + waves), stripes._rings(64).reshape(64, 64)
+    power = np.abs(spectrum) ** 2
+    typical = np.exp(ndimage.mean(np.log(power), rings, rings))
+    found = stripes.find_stripes((skin + waves).astype(np.float32))
+    expected = np.fft.ifft2(spectrum * (1 - stripes.PEAK**2 * typical / power).clip(0)).real
+    np.testing.assert_allclose(found, expected, atol=1e-4)
+    assert np.std(found - waves) < 0.05

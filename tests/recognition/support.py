@@ -3,7 +3,6 @@
 from functools import cache
 
 from palmid.matching.probe import Probe
-from palmid.matching.template import make_template
 from palmid.recognition.gallery import Sample
 from palmid.recognition.model import train
 from palmid.recognition.recognizer import Recognizer
@@ -19,7 +18,7 @@ def as_is(roi):
 
 @cache
 def sample(palm, shot=0, subject=None, device=as_is):
-    template = make_template(device(generate_palm(palm, shot)))
+    template = Probe(device(generate_palm(palm, shot))).template
     return Sample(palm * SHOTS + shot, palm, subject or f"subject-{palm}", None, template)
 
 
@@ -31,8 +30,5 @@ def enrolled(palms, shots=2, device=as_is):
     return Recognizer().changed([sample(p, s, device=device) for p in range(palms) for s in range(shots)])
 
 
-def trained(recognizer, device=as_is, **recipe):
-    def roi_of(sample_id):
-        return device(generate_palm(*divmod(sample_id, SHOTS)))
-
-    return recognizer.with_model(train(list(recognizer.gallery), Recipe(**recipe), roi_of))
+def trained(recognizer, **recipe):
+    return recognizer.with_model(train(list(recognizer.gallery), Recipe(**recipe)))

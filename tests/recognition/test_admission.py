@@ -41,6 +41,13 @@ def test_a_stray_image_is_named(subject, palms, stray):
     assert refusal.value.image == stray
 
 
+def test_a_mirrored_palm_is_the_same_palm():
+    images = [probe(2, 10, lambda roi: roi[:, ::-1].copy())]
+    assert admit(enrolled(4), "subject-2", images, new_palm=True, force=False) == 2
+    with pytest.raises(DuplicatePalmError):
+        admit(enrolled(4), "new", images, new_palm=False, force=False)
+
+
 @pytest.mark.parametrize("subject", ["new", "subject-1"])
 def test_another_subjects_palm_is_a_duplicate(subject):
     with pytest.raises(DuplicatePalmError) as refusal:

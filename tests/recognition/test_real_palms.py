@@ -19,7 +19,7 @@ def rois(palm):
 def enrol(palms, shots):
     kept = [(n, name, roi) for n, (name, images) in enumerate(palms.items()) for roi in images[:shots]]
     samples = [Sample(i, n, name, None, Probe(roi).template) for i, (n, name, roi) in enumerate(kept)]
-    return Recognizer().changed(samples).with_model(train(samples, Recipe(), lambda i: kept[i][2]))
+    return Recognizer().changed(samples).with_model(train(samples, Recipe()))
 
 
 @pytest.mark.parametrize("border", [0, 10])

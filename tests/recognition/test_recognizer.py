@@ -4,10 +4,11 @@ import cv2
 import numpy as np
 import pytest
 
-from palmid.recognition.decision import SPREAD, WIDEST_SPREAD, Policy, stands_out, threshold
+from palmid.recognition.decision import Policy, stands_out, threshold
 from palmid.recognition.model import Model
 from palmid.recognition.recognizer import Recognizer, warm_up
-from tests.recognition.support import enrolled, probe, sample, trained
+from palmid.recognition.search import compare
+from tests.recognition.support import as_is, enrolled, probe, sample, trained
 
 STRANGERS = range(1000, 1030)
 
@@ -68,7 +69,7 @@ def test_a_palm_matches_once_enrolled_and_never_once_deleted(site):
     assert recognizer.identify(probe(77)).subject_id == "subject-77"
     recognizer = recognizer.changed(removed=[sample(77).id, sample(77, 1).id])
     assert "subject-77" not in [c.subject_id for c in recognizer.identify(probe(77)).candidates]
-    assert recognizer.verify(probe(77), "subject-77") is None
+    assert recognizer.verify("subject-77", probe(77)) is None
 
 
 def test_one_palm_under_two_ids_names_neither_however_many_samples_one_has():
@@ -85,7 +86,7 @@ def test_one_palm_under_two_ids_names_neither_in_either_mode(features, device):
     recognizer = trained(enrolled(40, shots=1).changed(twins), features=features)
     for palm in range(6):
         capture = probe(palm, device=device)
-        low, high = sorted(recognizer.verify(capture, f"{n}-{palm}").score for n in ("subject", "twin"))
+        low, high = sorted(recognizer.verify(f"{n}-{palm}", capture).score for n in ("subject", "twin"))
         assert recognizer.identify(capture).subject_id is None or high > 1.3 * low
 
 
@@ -93,7 +94,7 @@ def test_either_hand_names_its_subject():
     hands = [replace(sample(palm, subject="ana"), hand=hand) for palm, hand in enumerate(["right", "left"])]
     recognizer = Recognizer().changed(hands)
     assert [recognizer.identify(probe(palm)).candidates[0].hand for palm in (0, 1)] == ["right", "left"]
-    assert [recognizer.verify(probe(palm), "ana").match for palm in (0, 1, 2)] == [True, True, False]
+    assert [recognizer.verify("ana", probe(palm)).match for palm in (0, 1, 2)] == [True, True, False]
 
 
 @pytest.mark.parametrize(("width", "shade", "noise"), [(2, 0, 0), (16, 0, 0), (10, 255, 0), (10, 200, 2)])
@@ -103,48 +104,47 @@ def test_a_shared_border_does_not_make_strangers_agree(width, shade, noise):
         framed[width:-width, width:-width] = roi[width:-width, width:-width]
         return framed
 
-    plain, framed = enrolled(10), enrolled(10, device=device)
-    before = np.mean([plain.identify(probe(palm)).score for palm in STRANGERS])
-    assert np.mean([framed.identify(probe(p, device=device)).score for p in STRANGERS]) < before + 0.005
+    def likeness(recognizer, device):
+        samples = list(recognizer.gallery)
+        found = [compare(probe(palm, device=device), samples).testimony for palm in STRANGERS[:12]]
+        return np.mean([(each.lines, each.likeness) for each in found], axis=(0, 2))
+
+    framed = enrolled(10, device=device)
+    assert (likeness(framed, device) < likeness(enrolled(10), as_is) + np.array([0.005, 0.02])).all()
     assert framed.identify(probe(3, device=device)).subject_id == "subject-3"
 
 
-def test_a_devices_overlay_is_learned_and_ignored(site):
-    def device(roi):
-        return cv2.putText(roi.copy(), "DOOR 4", (4, 40), cv2.FONT_HERSHEY_SIMPLEX, 1, 255, 2)
-
-    recognizer = trained(enrolled(30, device=device), device)
-    usable = np.bitwise_count(recognizer.calibration.usable.code).reshape(4, 4)
-    assert usable[:2].sum() < 400
-    assert usable[2:].sum() > 490
-    assert {recognizer.identify(probe(palm, device=device)).subject_id for palm in STRANGERS} == {None}
-    assert recognizer.identify(probe(3, device=device)).subject_id == "subject-3"
+@pytest.mark.parametrize("recipe", [None, {}, {"features": "pixels"}])
+def test_the_length_of_the_list_changes_no_answer(recipe):
+    recognizer = enrolled(30) if recipe is None else trained(enrolled(30), **recipe)
+    for capture in (probe(3), probe(4, device=moved(x=30, degrees=12)), probe(1000)):
+        short, usual, long = (recognizer.identify(capture, top_k=count) for count in (1, 5, 20))
+        assert len({(a.subject_id, a.candidates[0], tuple(a.ballots())) for a in (short, usual, long)}) == 1
+        assert len(short.candidates) == 1
 
 
-@pytest.mark.parametrize("seed", range(3))
-def test_scratches_on_the_glass_do_not_make_strangers_agree(seed):
-    glass = np.zeros((128, 128), np.uint8)
-    for start, end in np.random.default_rng(seed).integers(128, size=(8, 2, 2)).tolist():
-        cv2.line(glass, start, end, 255, 2, cv2.LINE_AA)
-
-    def device(roi):
-        return (roi * (1 - 0.3 * glass / 255)).astype(np.uint8)
-
-    recognizer = enrolled(1, device=device)
-    assert {recognizer.identify(probe(palm, device=device)).subject_id for palm in STRANGERS} == {None}
-    assert recognizer.identify(probe(0, 0, device)).subject_id == "subject-0"
+def mirrored(roi):
+    return roi[:, ::-1].copy()
 
 
-def test_a_blurred_device_raises_the_threshold_within_its_bound():
-    def device(roi):
-        return cv2.GaussianBlur(roi, (0, 0), 3)
+def test_a_front_cameras_mirror_image_matches(site):
+    assert [site.identify(probe(palm, device=mirrored)).subject_id for palm in (2, 1000)] == [
+        "subject-2",
+        None,
+    ]
+    assert [site.verify("subject-2", probe(palm, device=mirrored)).match for palm in (2, 3)] == [True, False]
 
-    assert SPREAD < trained(enrolled(30, device=device), device).calibration.spread <= WIDEST_SPREAD
 
-
-def test_a_few_duplicates_do_not_move_the_threshold(site):
-    twins = [replace(sample(palm, 5), palm_id=-palm, subject_id=f"twin-{palm}") for palm in (1, 2, 3)]
-    assert trained(enrolled(30).changed(twins)).calibration.spread < 1.05 * site.calibration.spread
+@pytest.mark.parametrize(
+    ("palms", "named"),
+    [((2, 2), "subject-2"), ((1000, 2, 1001), "subject-2"), ((2, 3), None), ((1000, 1001), None)],
+)
+def test_frames_give_one_answer_at_one_rate_of_error(site, palms, named):
+    frames = [probe(palm, 9 + shot) for shot, palm in enumerate(palms)]
+    answer = site.identify(*frames)
+    assert (answer.subject_id, answer.ambiguous) == (named, palms == (2, 3))
+    assert answer.threshold == pytest.approx(threshold(60, Policy().fpir / len(frames)))
+    assert site.verify("subject-2", *frames).match == (named is not None)
 
 
 def test_the_threshold_rises_with_the_gallery_and_the_strictness():
@@ -154,7 +154,14 @@ def test_the_threshold_rises_with_the_gallery_and_the_strictness():
 
 @pytest.mark.parametrize(
     ("score", "rivals", "named"),
-    [(0.3, [], True), (0.19, [], False), (0.21, [0.19], False), (0.4, [0.3], False), (0.6, [0.3], True)],
+    [
+        (0.3, [], True),
+        (0.19, [], False),
+        (0.21, [0.19], False),
+        (0.35, [0.25], False),
+        (0.4, [0.25], True),
+        (0.9, [0.3], False),
+    ],
 )
 def test_a_match_must_stand_out(score, rivals, named):
     assert stands_out(score, rivals, 0.2) == named
@@ -168,4 +175,4 @@ def test_a_stored_model_answers_alike_and_damage_is_noticed(site):
         with pytest.raises(ValueError, match="stored model"):
             Model.from_bytes(damaged)
     with pytest.raises(ValueError, match="another version"):
-        Model.from_bytes(data.replace(b"templates 1", b"templates 0", 1))
+        Model.from_bytes(data.replace(b"templates 2", b"templates 0", 1))

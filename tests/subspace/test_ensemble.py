@@ -34,7 +34,7 @@ def test_distances_equal_the_plain_projection(seed):
     expected = np.linalg.norm(
         plain_features(ensemble, probes) - plain_features(ensemble, samples), axis=(2, 3)
     )
-    distances = ensemble.distances(probes, samples)
+    distances = ensemble.lengths(probes - samples)
     assert distances.dtype == np.float32
     np.testing.assert_allclose(distances, expected, atol=1e-3 * expected.max(initial=0))
 
@@ -78,7 +78,7 @@ def test_weights_survive_a_file():
     np.savez(file, **ensemble.arrays())
     loaded = Ensemble.from_arrays(np.load(io.BytesIO(file.getvalue())))
     pair = random.normal(size=(2, 3, *ensemble.mean.shape)).astype("f")
-    assert np.array_equal(loaded.distances(*pair), ensemble.distances(*pair))
+    assert np.array_equal(loaded.lengths(pair[0] - pair[1]), ensemble.lengths(pair[0] - pair[1]))
 
 
 @pytest.mark.parametrize(

@@ -19,14 +19,14 @@ def test_a_tiny_gallery_trains_a_model_that_knows_later_palms(clusters, recipe, 
     ensemble = recipe.fit(samples[chosen], labels[chosen])
     probes, _ = clusters(16, 1, SHAPES[recipe.features], noise=0.2, seed=1)
     for palm, probe in enumerate(probes):
-        ballots = ensemble.distances(np.array([probe] * 16), samples[::3]).argmin(axis=1)
+        ballots = ensemble.lengths(probe - samples[::3]).argmin(axis=1)
         assert np.mean(ballots == palm) > 0.9
 
 
 @pytest.mark.parametrize("recipe", RECIPES)
 def test_identical_samples_train(recipe):
     samples = np.ones((4, *SHAPES[recipe.features]), np.float32)
-    assert not recipe.fit(samples, np.array([7, 7, 9, 9])).distances(samples, samples).any()
+    assert not recipe.fit(samples, np.array([7, 7, 9, 9])).lengths(samples - samples).any()
 
 
 @pytest.mark.parametrize(
@@ -43,7 +43,7 @@ def test_identical_samples_train(recipe):
 def test_every_bound_trains(clusters, fields):
     recipe = Recipe(**fields)
     samples, labels = clusters(4, 2, SHAPES[recipe.features])
-    assert (recipe.fit(samples, labels).distances(samples[:2], samples[2:4]) > 0).all()
+    assert (recipe.fit(samples, labels).lengths(samples[:2] - samples[2:4]) > 0).all()
     assert Recipe.model_validate_json(recipe.model_dump_json()) == recipe
 
 

@@ -75,9 +75,9 @@ def test_the_scores_are_the_votes_and_show_who_won_a_tie(clusters):
 def test_image_size_is_the_same_as_resizing_first(clusters):
     images, labels = clusters(8, 3, shape=(32, 32))
     small = np.array([cv2.resize(image, (12, 12), interpolation=cv2.INTER_AREA) for image in images])
-    folded = RSS(7, image_size=12).learn(images, labels).distances(images[:5], images[5:10])
+    folded = RSS(7, image_size=12).learn(images, labels).lengths(images[:5] - images[5:10])
     np.testing.assert_allclose(
-        folded, RSS(7).learn(small, labels).distances(small[:5], small[5:10]), rtol=1e-3
+        folded, RSS(7).learn(small, labels).lengths(small[:5] - small[5:10]), rtol=1e-3
     )
 
 

@@ -4,20 +4,18 @@ import numpy as np
 
 from palmid.capture import accept
 from palmid.matching.probe import Probe
-from palmid.matching.template import make_template
 from palmid.recognition.gallery import Sample
-from palmid.recognition.recognizer import Recognizer
+from palmid.recognition.search import compare
 from palmid.synthetic.palm import generate_palm
 
 PALMS = 24
 
 
 def summary(pairs):
-    """The median genuine score, and the impostor scores' mean and deviation."""
-    recognizer = Recognizer()
-    samples = [Sample(n, n, str(n), None, make_template(first)) for n, (first, _) in enumerate(pairs)]
+    """The lines' median agreement with their own palm, and its mean and deviation with others."""
+    samples = [Sample(n, n, str(n), None, Probe(first).template) for n, (first, _) in enumerate(pairs)]
     probes = [Probe(second) for _, second in pairs]
-    scores = np.array([[recognizer.compare(probe, [sample]) for sample in samples] for probe in probes])
+    scores = np.array([compare(probe, samples).testimony.lines for probe in probes])
     impostors = scores[~np.eye(PALMS, dtype=bool)]
     return np.median(scores.diagonal()), impostors.mean(), impostors.std()
 

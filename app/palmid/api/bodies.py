@@ -156,7 +156,8 @@ def takes(form: type[BaseModel]) -> dict[str, Any]:
         properties = {name: _as_part(name, field) for name, field in schema["properties"].items()}
         multipart = schema | {"title": f"{form.__name__}Form", "properties": properties}
         content = {"multipart/form-data": {"schema": multipart}, **content}
-    return {"requestBody": {"required": "required" in schema, "content": content}, "parameters": [REQUEST_ID]}
+    required = "required" in schema or issubclass(form, Upload)
+    return {"requestBody": {"required": required, "content": content}, "parameters": [REQUEST_ID]}
 
 
 def _as_part(name: str, field: dict[str, Any]) -> dict[str, Any]:

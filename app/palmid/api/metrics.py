@@ -1,13 +1,28 @@
-"""Prometheus metrics. No label holds anything that a caller chose."""
+"""Prometheus metrics. No label holds anything that a caller chose, but for a key's name."""
 
 import math
 import time
+from collections.abc import Iterator
 
 from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, ProcessCollector
+from prometheus_client.core import CounterMetricFamily
+from prometheus_client.registry import Collector
 
 from palmid.runtime.service import Service
 
 SECONDS = (0.001, 0.002, 0.003, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 10)
+
+
+class _ReaderMarks(Collector):
+    def __init__(self, service: Service) -> None:
+        self._counts = service.marked_captures
+
+    def collect(self) -> Iterator[CounterMetricFamily]:
+        meaning = "Captures that showed the reader's own marks"
+        family = CounterMetricFamily("palmid_reader_pattern", meaning, labels=("key", "outcome"))
+        for labels, count in list(self._counts.items()):
+            family.add_metric(labels, count)
+        yield family
 
 
 class Metrics:
@@ -25,6 +40,7 @@ class Metrics:
             "palmid_decisions", "Searches and verifications", ("operation", "decision"), registry=registry
         )
         self.refusals = Counter("palmid_refusals", "Errors answered", ("code", "reason"), registry=registry)
+        registry.register(_ReaderMarks(service))
 
         replica = service.replica
 

@@ -12,8 +12,9 @@ from palmid.arrays import Floats, Grey
 from palmid.capture import CaptureError, Kind, accept
 from palmid.evaluation.errors import EvaluationError
 from palmid.evaluation.layouts import Shot
-from palmid.matching.lines import resize_roi
-from palmid.matching.template import Features, feature_matrices, make_template
+from palmid.matching.filters import resize_roi
+from palmid.matching.probe import Probe
+from palmid.matching.template import Features, feature_matrices
 from palmid.recognition.decision import Policy
 from palmid.subspace.recipe import Recipe
 
@@ -74,7 +75,7 @@ def read_capture(shot: Shot, kind: Kind) -> Reading:
         return Refused(shot, ", ".join(error.reasons) or error.code)
     except OSError as error:
         raise EvaluationError(f"{shot.name} cannot be read: {error.strerror}.") from error
-    return Accepted(shot, capture.roi, make_template(capture.roi), seconds, capture.kind == "hand")
+    return Accepted(shot, capture.roi, Probe(capture.roi).template, seconds, capture.kind == "hand")
 
 
 def accepted(readings: Iterable[Reading]) -> list[Accepted]:

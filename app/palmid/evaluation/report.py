@@ -13,7 +13,7 @@ from palmid.evaluation.plots import plots
 from palmid.evaluation.protocol import Accepted, palms_of, rois_of
 from palmid.evaluation.results import Evaluation
 from palmid.evaluation.tables import summary, tables
-from palmid.matching.lines import ROI_SIDE, resize_roi
+from palmid.matching.filters import ROI_SIDE, resize_roi
 from palmid.subspace.s2dldp import S2DLDP
 
 EIGEN_PALM_SIDE = 64

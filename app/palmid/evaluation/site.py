@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from palmid.evaluation.protocol import Accepted, Reading, Refused, Split, Track
 from palmid.matching.probe import Probe
-from palmid.recognition.admission import DuplicatePalmError, PalmMismatchError
+from palmid.recognition.admission import DuplicatePalmError, PalmMismatchError, ReaderPatternError
 from palmid.recognition.answers import Candidate
 from palmid.recognition.decision import Policy
 from palmid.recognition.enrolment import digest, place
@@ -15,7 +15,7 @@ from palmid.recognition.model import TRAINING_SAMPLES, train
 from palmid.recognition.recognizer import Recognizer
 from palmid.subspace.recipe import Recipe
 
-TOP_K = 5  # The candidates of an ordinary answer.
+TOP_K = 20  # The most candidates that an answer lists.
 
 
 @dataclass(frozen=True)
@@ -65,15 +65,15 @@ class Site:
                     self._enrol(palm_id, [capture])
         start = time.perf_counter()
         if samples := list(self.recognizer.gallery)[:TRAINING_SAMPLES]:
-            model = train(samples, recipe, lambda sample_id: self._captures[sample_id].roi)
+            model = train(samples, recipe)
             self.recognizer = self.recognizer.with_model(model)
         self.training_seconds = time.perf_counter() - start
 
-    def search(self, reading: Reading, top_k: int = TOP_K) -> Search:
+    def search(self, reading: Reading) -> Search:
         if isinstance(reading, Refused):
             return Search(reading)
         start = time.perf_counter()
-        answer = self.recognizer.identify(Probe(reading.roi), top_k)
+        answer = self.recognizer.identify(Probe(reading.roi), top_k=TOP_K)
         seconds = time.perf_counter() - start
         return Search(reading, answer.subject_id, answer.candidates, answer.threshold, seconds)
 
@@ -87,6 +87,8 @@ class Site:
             placement = place(self.recognizer, palm, [Probe(capture.roi) for capture in captures], held)
         except DuplicatePalmError as error:
             return f"{captures[error.image].shot.name} matches the palm {error.subject_id}"
+        except ReaderPatternError:
+            return "marks on the reader drown its images"
         except PalmMismatchError:
             return "its images do not all match each other"
         new = [captures[index] for index in placement.new]

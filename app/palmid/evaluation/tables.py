@@ -5,7 +5,6 @@ from dataclasses import dataclass
 
 from palmid.evaluation.metrics import Rate
 from palmid.evaluation.results import Evaluation
-from palmid.evaluation.site import TOP_K
 
 Row = tuple[str, ...]
 
@@ -62,7 +61,7 @@ def _closed_set(evaluation: Evaluation) -> list[Row]:
     cmc, repeats = evaluation.closed_set.cmc, evaluation.subspace
     alone = f"Rank-1, {evaluation.method.upper()} alone"
     return [
-        *(_row(f"Rank-{rank}", cmc[rank - 1]) for rank in (1, TOP_K, len(cmc))),
+        *(_row(f"Rank-{rank}", cmc[rank - 1]) for rank in (1, 5, len(cmc))),
         _row("Named wrongly", evaluation.closed_set.named_wrongly),
         _row(alone, repeats.runs[0])
         if repeats.deviation is None

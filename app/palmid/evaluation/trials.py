@@ -21,21 +21,13 @@ from palmid.evaluation.site import TOP_K, Search, Site
 from palmid.matching.probe import Probe
 from palmid.recognition.answers import Verification
 
-DEEPEST_RANK = 20
 WORST = 12  # Mistakes listed of each kind.
 
 
 def closed_set(site: Site, searches: Sequence[Search]) -> ClosedSet:
-    def rank(search: Search) -> int | None:
-        """Asking for more candidates makes the service search harder, which must not mend the first ranks."""
-        if search.rank:
-            return search.rank
-        deeper = site.search(search.reading, DEEPEST_RANK).rank
-        return deeper and max(deeper, TOP_K + 1)
-
     return ClosedSet(
         attempts=[_searched(search) for search in searches],
-        cmc=cumulative_matches(map(rank, searches), DEEPEST_RANK),
+        cmc=cumulative_matches((search.rank for search in searches), TOP_K),
         named_wrongly=Rate.of(search.named_wrongly for search in searches),
         enrolments_refused=Rate.of(palm in site.refusals for palm in site.palms),
         refusals=site.refusals,
@@ -66,7 +58,7 @@ def verifications(site: Site, split: Split, plan: Plan, track: Track) -> Verific
     for reading in track(split.probes, description="Verifying"):
         if isinstance(reading, Accepted):
             probe, palms = Probe(reading.roi), [reading.shot.palm, *claims[reading]]
-            true, *false = (_claimed(reading, palm, site.recognizer.verify(probe, palm)) for palm in palms)
+            true, *false = (_claimed(reading, palm, site.recognizer.verify(palm, probe)) for palm in palms)
             own.append(true)
             others += false
         else:

@@ -7,7 +7,8 @@ from palmid.arrays import Floats, Ints, Words
 from palmid.kernels import kernel
 from palmid.kernels.bits import popcount
 from palmid.matching.codes import BLOCK, BLOCKS, MARGIN, SKIN, TABLE
-from palmid.matching.lines import ORIENTATIONS, SIDE
+from palmid.matching.filters import SIDE
+from palmid.matching.lines import ORIENTATIONS
 from palmid.matching.poses import CENTRE, POSES, Points, grid, move
 
 Shorts = NDArray[np.int16]
@@ -16,6 +17,7 @@ WINDOW = 24  # Each block is tried this many pixels each way, round where the se
 CELLS = WINDOW * WINDOW
 APRON = 8 * WINDOW  # Zeros before and after a window, so that every correction reads inside the array.
 STEP_COST, DIAGONAL_COST = 12, 20  # For a block that strays one pixel from the rest, in bits of its 384.
+PEAK = 1.5  # Lines that agree at one place still do this many pixels from it.
 
 _MIDDLE = BLOCK / 2 - 1
 _CENTRES = grid(SIDE // BLOCK, _MIDDLE, BLOCK)
@@ -35,17 +37,22 @@ _TERMS = monomials(_CENTRES).astype(np.float64)
 _STIFFNESS = np.diag([0, 200, 200, 2000, 2000, 2000])  # In squared bits, as the blocks' weights are.
 
 
-def align(table: Words, codes: Words, poses: Ints) -> Floats:
-    """Return (samples, 6, 2): the warps whose displacement takes each sample's points to the probe's."""
+def align(table: Words, codes: Words, poses: Ints, avoid: Floats | None = None) -> Floats:
+    """Return (samples, 6, 2): the warps whose displacement takes each sample's points to the probe's.
+
+    With a warp to `avoid` for each sample, return the best of those that lie elsewhere.
+    """
     corners = _CORNERS[poses]
-    found = _place_blocks(table, codes, corners, _OFFSETS)
-    shifts = corners + _MIDDLE - _CENTRES + found[:, :, :2]
+    expected = corners + _MIDDLE - _CENTRES
+    barred = np.full(expected.shape, 2.0 * WINDOW) if avoid is None else _TERMS @ avoid - expected
+    found = _place_blocks(table, codes, corners, _OFFSETS, barred + WINDOW // 2)
+    shifts = expected + found[:, :, :2]
     weighted = _TERMS.T * np.maximum(found[:, None, :, 2], 5) ** 2
     return np.linalg.solve(weighted @ _TERMS + _STIFFNESS, weighted @ shifts).astype(np.float32)
 
 
 @kernel
-def _place_blocks(table: Words, codes: Words, corners: Ints, offsets: Ints) -> Floats:
+def _place_blocks(table: Words, codes: Words, corners: Ints, offsets: Ints, barred: Points) -> Floats:
     """Return (samples, BLOCKS, 3): each block's x and y from its expected corner, and its agreement."""
     found = np.zeros((len(codes), BLOCKS, 3), np.float32)
     exact = np.zeros((BLOCKS, CELLS + 2 * APRON), np.int16)
@@ -54,6 +61,7 @@ def _place_blocks(table: Words, codes: Words, corners: Ints, offsets: Ints) -> F
         for block in range(BLOCKS):
             x, y = corners[sample, block] + (MARGIN - WINDOW // 2)
             _slide(table, codes[sample, block], x, y, exact[block, APRON:])
+            _clear_peak(exact[block, APRON:], barred[sample, block, 0], barred[sample, block, 1])
             _loosen(exact[block, APRON - WINDOW - 1 :], loose[block, APRON:])
         correction, cell = _best_placing(loose, offsets)
         for block in range(BLOCKS):
@@ -76,6 +84,13 @@ def _slide(table: Words, words: Words, left: int, top: int, agreement: Shorts) -
             for plane in range(ORIENTATIONS):
                 unequal += popcount((row[plane * TABLE * TABLE + x] ^ words[plane]) & shared)
             out[x] = ORIENTATIONS * popcount(shared) - 2 * unequal
+
+
+@kernel
+def _clear_peak(agreement: Shorts, x: float, y: float) -> None:
+    for row in range(max(int(np.ceil(y - PEAK)), 0), min(int(y + PEAK) + 1, WINDOW)):
+        for column in range(max(int(np.ceil(x - PEAK)), 0), min(int(x + PEAK) + 1, WINDOW)):
+            agreement[row * WINDOW + column] = min(agreement[row * WINDOW + column], 0)
 
 
 @kernel

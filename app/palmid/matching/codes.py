@@ -8,7 +8,8 @@ import numpy as np
 
 from palmid.arrays import Floats, Words
 from palmid.kernels import kernel
-from palmid.matching.lines import ORIENTATIONS, SIDE
+from palmid.matching.filters import SIDE
+from palmid.matching.lines import ORIENTATIONS
 
 BLOCK = 16
 BLOCKS = (SIDE // BLOCK) ** 2

@@ -3,29 +3,28 @@
 from dataclasses import dataclass
 from typing import cast
 
-import cv2
 import numpy as np
+from numpy.typing import NDArray
 
 from palmid.arrays import Floats, Grey
 from palmid.kernels import kernel
+from palmid.matching.filters import ROI_SIDE, SIDE, TINY, blur, high_pass, resize_roi, shrink
 from palmid.matching.skin import skin_mask
+from palmid.matching.stripes import find_stripes
 
-ROI_SIDE = 128
-SIDE = 64  # Lengths in the engine are pixels at this size: about 1 mm of skin each.
 ORIENTATIONS = 6
-MAP_SIDE = 16
 REACH = 4  # Filters are 9 x 9.
+FAINT = 1 / 3  # The share of the skin, lowest in contrast, that no bold mark is taken to cover.
 
 
 @dataclass(frozen=True)
 class Lines:
-    """What the filters see in one ROI. Each array has its channels last."""
+    """What the filters see in one ROI, at 64 x 64."""
 
+    light: Floats  # The log of the brightness, less any stripes.
+    skin: Floats  # 1 or 0
     fine: Floats  # (64, 64, 6): wrinkles, by orientation; zero off the skin
-    broad: Floats  # (32, 32, 4): creases and veins, by orientation
-    energy: Floats  # (32, 32, 6): each orientation's share of the wrinkles nearby
-    skin: Floats  # (64, 64): 1 or 0
-    contrast: Floats  # (64, 64): the mean square of the fine detail nearby, before levelling
+    faint: NDArray[np.bool_]  # The skin whose finest detail is the weakest.
 
 
 def gabor_bank(orientations: int, sigma: float, wavelength: float) -> Floats:
@@ -40,7 +39,6 @@ def gabor_bank(orientations: int, sigma: float, wavelength: float) -> Floats:
 
 
 FINE_BANK = gabor_bank(ORIENTATIONS, sigma=1.3, wavelength=5.5)
-BROAD_BANK = gabor_bank(4, sigma=1.3, wavelength=5.0)  # Applied at half size.
 
 
 def find_lines(roi: Grey) -> Lines:
@@ -48,40 +46,20 @@ def find_lines(roi: Grey) -> Lines:
     roi = resize_roi(roi, ROI_SIDE)
     skin = skin_mask(roi, SIDE)
     light = np.log1p(shrink(roi.astype(np.float32), SIDE))
+    light -= find_stripes(high_pass(light, skin, 4.0))
     # Broad shapes are what two people's palms share, and one person's two hands most of all.
-    # Keeping only the finest detail here is what sets strangers' scores so far below a palm's own.
-    wrinkles, contrast = _detail(light, skin, finer_than=1.0, contrast_over=1.5)
-    creases, _ = _detail(light, skin, finer_than=2.0, contrast_over=3.0)
-    fine, broad = apply_bank(wrinkles, FINE_BANK), apply_bank(shrink(creases, SIDE // 2), BROAD_BANK)
+    # Keeping only the finest detail here is what sets strangers' agreement so far below a palm's own.
+    wrinkles = high_pass(light, skin, 1.0)
+    contrast = blur(np.square(wrinkles), 1.5)
+    fine = apply_bank(wrinkles / np.sqrt(contrast + TINY), FINE_BANK)
     fine *= skin[:, :, None]
-    energy = blur(shrink(np.abs(fine), SIDE // 2), 1.25) + np.float32(1e-4)
-    energy /= (energy @ np.ones(ORIENTATIONS, np.float32))[:, :, None]
-    return Lines(fine, broad, energy, skin, contrast)
+    return Lines(light, skin, fine, boldness(contrast, skin) <= 1)
 
 
-def resize_roi(roi: Grey, side: int) -> Grey:
-    method = cv2.INTER_AREA if min(roi.shape) >= side else cv2.INTER_CUBIC
-    return cast(Grey, cv2.resize(roi, (side, side), interpolation=method))
-
-
-def shrink(image: Floats, side: int) -> Floats:
-    return cast(Floats, cv2.resize(image, (side, side), interpolation=cv2.INTER_AREA))
-
-
-def blur(image: Floats, sigma: float) -> Floats:
-    width = 2 * round(2.5 * sigma) + 1
-    return cast(Floats, cv2.GaussianBlur(image, (width, width), sigma))
-
-
-def _detail(light: Floats, skin: Floats, finer_than: float, contrast_over: float) -> tuple[Floats, Floats]:
-    """High-pass the skin alone, so that the edge of padding is no line, and level its contrast.
-
-    Return that, and the contrast that it had.
-    """
-    tiny = np.float32(1e-9)
-    detail = (light - blur(light * skin, finer_than) / (blur(skin, finer_than) + tiny)) * skin
-    contrast = blur(detail * detail, contrast_over)
-    return cast(Floats, detail / np.sqrt(contrast + tiny)), contrast
+def boldness(contrast: Floats, skin: Floats) -> Floats:
+    """Return the contrast over the highest that faint skin has."""
+    on_skin = np.sort(contrast[::2, ::2][skin[::2, ::2] > 0])
+    return cast(Floats, contrast / (on_skin[int(FAINT * len(on_skin))] + TINY) if len(on_skin) else contrast)
 
 
 def apply_bank(image: Floats, bank: Floats) -> Floats:

@@ -5,7 +5,7 @@ from itertools import product
 import numpy as np
 from numpy.typing import NDArray
 
-from palmid.matching.lines import SIDE
+from palmid.matching.filters import SIDE
 
 Points = NDArray[np.float64]
 CENTRE = (SIDE - 1) / 2

@@ -2,9 +2,12 @@
 
 from functools import cached_property
 
-from palmid.arrays import Grey
+import numpy as np
+
+from palmid.arrays import Grey, Words
 from palmid.matching.codes import code_table
 from palmid.matching.lines import find_lines
+from palmid.matching.maps import find_fields
 from palmid.matching.search_keys import KeyPlanes, Queries
 from palmid.matching.template import pack
 
@@ -13,15 +16,31 @@ class Probe:
     def __init__(self, roi: Grey) -> None:
         self.roi = roi
         self.lines = find_lines(roi)
-        self.planes = KeyPlanes(self.lines)
+        self.fields = find_fields(roi, self.lines)
+        self.planes = KeyPlanes(self.fields)
         self.table = code_table(self.lines.fine, self.lines.skin)
-        self._queries: dict[int, Queries] = {}
+        self._queries: dict[tuple[int, int], Queries] = {}
 
-    def queries(self, poses: int) -> Queries:
-        if poses not in self._queries:
-            self._queries[poses] = self.planes.queries(poses)
-        return self._queries[poses]
+    @cached_property
+    def mirrored(self) -> "Probe":
+        """The same capture as a front camera would give it."""
+        return Probe(np.ascontiguousarray(self.roi[:, ::-1]))
+
+    @cached_property
+    def faint_table(self) -> Words:
+        """The table of the skin that no bold mark covers."""
+        return code_table(self.lines.fine, self.lines.skin * self.lines.faint)
+
+    def sides(self, count: int) -> list["Probe"]:
+        return [self, self.mirrored] if count == 2 else [self]
+
+    def queries(self, poses: int, sides: int = 1) -> Queries:
+        """Query `i` is that of side `i % sides` under pose `i // sides`, so the likeliest stay first."""
+        if (poses, sides) not in self._queries:
+            each = [side.planes.queries(poses) for side in self.sides(sides)]
+            self._queries[poses, sides] = Queries.alternating(each)
+        return self._queries[poses, sides]
 
     @cached_property
     def template(self) -> bytes:
-        return pack(self.roi, self.lines, self.planes, self.table)
+        return pack(self.roi, self.fields, self.planes, self.table)

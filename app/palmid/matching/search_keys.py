@@ -1,14 +1,14 @@
 """Search keys: 968 bits that rank a whole gallery at a few processor cycles a sample.
 
-A key holds one byte for each point of an 11 x 11 lattice: four bits say whether a broad line of each
-orientation crosses there, and four whether wrinkles of that orientation are denser than round about.
+A key holds one byte for each point of an 11 x 11 lattice: four bits say whether a fold of each
+orientation crosses there, and four whether the skin flows that way more than round about.
 It needs no training. A probe is looked up under many poses, each read off a moved lattice.
 """
 
 import heapq
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache
-from typing import cast
 
 import cv2
 import numpy as np
@@ -18,7 +18,7 @@ from palmid.arrays import Floats, Grey, Ints, Words
 from palmid.kernels import kernel
 from palmid.kernels.bits import popcount
 from palmid.kernels.simd import aligned_zeros
-from palmid.matching.lines import ORIENTATIONS, SIDE, Lines, blur
+from palmid.matching.filters import SIDE
 from palmid.matching.poses import POSES, grid, move
 
 LATTICE = 11
@@ -30,9 +30,10 @@ SURE = 0.6  # A probe's bit counts when its response is this share of the channe
 OUTSIDE = SIDE * SIDE
 ROW_BITS, POSE_BITS = 32, 12
 
-# Six orientations to four, less their mean.
-_ANGLES = np.pi * (np.arange(ORIENTATIONS)[:, None] / ORIENTATIONS - np.arange(4) / 4)
-_TO_FOUR = (np.cos(2 * _ANGLES) + np.cos(4 * _ANGLES) / 2).astype(np.float32)
+# From the fields' channels to the eight of a key.
+_TO_BITS = np.zeros((5, 8), np.float32)
+_TO_BITS[:3, :4] = [(1, 1, 1, 1), (1, -1, 0, 0), (0, 0, 1, -1)]
+_TO_BITS[3:, 4:] = [(1, 0, 1, 1), (0, 1, 1, -1)]
 
 
 @dataclass(frozen=True)
@@ -48,18 +49,20 @@ class Queries:
     def first(self, poses: int) -> "Queries":
         return Queries(self.keys[:poses], self.masks[:poses])
 
-    def within(self, bits: Words) -> "Queries":
-        return Queries(self.keys, self.masks & bits)
+    @classmethod
+    def alternating(cls, each: Sequence["Queries"]) -> "Queries":
+        keys, masks = np.hstack([one.keys for one in each]), np.hstack([one.masks for one in each])
+        return cls(keys.reshape(-1, KEY_WORDS), masks.reshape(-1, KEY_WORDS))
 
 
 class KeyPlanes:
     """A key byte and its mask for every pixel of a capture."""
 
-    def __init__(self, lines: Lines) -> None:
-        density = lines.energy @ _TO_FOUR
-        channels = (lines.broad, density - blur(density, 2.5))
-        broad, wrinkles = (cast(Floats, cv2.resize(half, (SIDE, SIDE))).reshape(-1, 4) for half in channels)
-        self._signs, self._sure = _planes(broad, wrinkles, lines.skin.ravel())
+    def __init__(self, fields: Floats) -> None:
+        channels = (fields @ _TO_BITS).transpose(2, 0, 1)
+        self._signs, self._sure = _planes(
+            np.array([cv2.resize(one, (SIDE, SIDE)).ravel() for one in channels])
+        )
 
     def queries(self, poses: int) -> Queries:
         pixels = _lattices()[:poses]
@@ -78,14 +81,14 @@ def _lattices() -> NDArray[np.uint16]:
 
 
 @kernel
-def _planes(broad: Floats, wrinkles: Floats, skin: Floats) -> tuple[Grey, Grey]:
+def _planes(channels: Floats) -> tuple[Grey, Grey]:
     signs, sure = np.zeros(OUTSIDE + 1, np.uint8), np.zeros(OUTSIDE + 1, np.uint8)
     for bit in range(8):
-        channel = (broad if bit < 4 else wrinkles)[:, bit % 4].copy()
+        channel = channels[bit]
         least = np.float32(SURE * np.abs(channel).sum() / OUTSIDE)
         for pixel in range(OUTSIDE):
             signs[pixel] |= (channel[pixel] > 0) << bit
-            sure[pixel] |= (abs(channel[pixel]) * skin[pixel] > least) << bit
+            sure[pixel] |= (abs(channel[pixel]) > least) << bit
     return signs, sure
 
 

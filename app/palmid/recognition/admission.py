@@ -3,15 +3,18 @@
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
+import numpy as np
+
 from palmid.matching.probe import Probe
 from palmid.recognition.decision import Policy, threshold
 from palmid.recognition.gallery import Sample
 from palmid.recognition.recognizer import Recognizer
-from palmid.recognition.search import QUICK, THOROUGH, compare, search
+from palmid.recognition.search import QUICK, THOROUGH, compare, shortlist
 
 # Images sent together are taken for one palm unless they are clearly not: this is the rate at which
 # two different palms pass for one.
 TOGETHER = 1e-3
+TOGETHER_CREDIT = 0.05  # The sender vouches for them too, though for less than a vote of the subspaces.
 
 
 class DuplicatePalmError(Exception):
@@ -30,18 +33,26 @@ class PalmMismatchError(Exception):
         self.image, self.detail = image, detail
 
 
+class ReaderPatternError(Exception):
+    """Marks leave it open whether an image shows the palm of the others, or the `claimed` one."""
+
+    def __init__(self, image: int, *, claimed: bool = False) -> None:
+        super().__init__(f"marks on the reader drown image {image}")
+        self.image, self.claimed = image, claimed
+
+
 def admit(
     recognizer: Recognizer, subject_id: str, probes: Sequence[Probe], *, new_palm: bool, force: bool
 ) -> int | None:
     """Return the id of the subject's palm that the images join, or None if they are a new palm."""
     own = recognizer.gallery.of_subject(subject_id)
-    closest = [compare(probe, own, recognizer.calibration.usable).by_subject() for probe in probes if own]
-    scores = [by_subject[subject_id] for by_subject in closest]
     rate = min(recognizer.policy.fmr, Policy().fmr)  # A site's lenient doors must not merge people.
-    least = threshold(len(own) * len(probes), rate, recognizer.calibration.spread)
+    least = threshold(len(own), rate, len(probes))
+    claims = [recognizer.claim(probe, own, least) for probe in probes if own]
+    scores = [claim.by_subject()[subject_id] for claim in claims]
     known = [sample.palm_id if score >= least else None for sample, score in scores] or [None] * len(probes)
     if not force:
-        _require_one_palm(recognizer, probes, known)
+        _require_one_palm(probes, known)
         for image, owner, _ in duplicates_of(recognizer, subject_id, probes):
             raise DuplicatePalmError(image, owner)
     if not own:
@@ -50,6 +61,8 @@ def admit(
     if score < least and new_palm:
         return None
     if score < least and not force:
+        if any(claim.marked(least) for claim in claims):
+            raise ReaderPatternError(0, claimed=True)
         raise PalmMismatchError(
             None,
             "The images show none of this subject's palms. Check the subject id, "
@@ -58,21 +71,27 @@ def admit(
     return sample.palm_id
 
 
-def _require_one_palm(recognizer: Recognizer, probes: Sequence[Probe], known: Sequence[int | None]) -> None:
+def _require_one_palm(probes: Sequence[Probe], known: Sequence[int | None]) -> None:
     """Link the images that match each other or one enrolled palm, and name any outside the main group."""
-    least = threshold(len(probes), TOGETHER, recognizer.calibration.spread)
+    least = threshold(len(probes), TOGETHER)
     samples = [Sample(index, 0, "", None, probe.template) for index, probe in enumerate(probes)]
     groups = [index if palm is None else known.index(palm) for index, palm in enumerate(known)]
+    marked = False
     for index, probe in enumerate(probes):
         if apart := [sample for sample in samples if groups[sample.id] != groups[index]]:
-            scores = compare(probe, apart, recognizer.calibration.usable).scores
+            found = compare(probe, apart, QUICK)
+            if found.scores.min() < least:
+                found = compare(probe, apart)
             linked = {
-                groups[sample.id] for sample, score in zip(apart, scores, strict=True) if score >= least
+                groups[apart[at].id] for at in np.flatnonzero(found.testimony.alone(TOGETHER_CREDIT) >= least)
             }
+            marked |= found.marked(least)
             groups = [groups[index] if group in linked else group for group in groups]
     main = Counter(groups).most_common(1)[0][0]
     for index, group in enumerate(groups):
         if group != main:
+            if marked:
+                raise ReaderPatternError(index)
             raise PalmMismatchError(
                 index,
                 f"Image {index} shows a different palm from image {groups.index(main)}. "
@@ -84,12 +103,12 @@ def duplicates_of(
     recognizer: Recognizer, subject_id: str, probes: Sequence[Probe]
 ) -> Iterator[tuple[int, str, float]]:
     """Yield the index of an image of one palm, another subject whom it matches, and the score."""
-    gallery, calibration = recognizer.gallery, recognizer.calibration
     rate = max(recognizer.policy.fpir, Policy().fpir)  # Nor must its strict ones let duplicates in.
-    least = threshold(len(gallery), rate, calibration.spread)
+    least = threshold(len(recognizer.gallery), rate)
     # Images taken together are placed much alike, so one thorough search serves them all.
     for index, effort in [*((index, QUICK) for index in range(len(probes))), (0, THOROUGH)]:
-        found = search(gallery, probes[index], effort, calibration.usable, besides=subject_id)
+        rivals = shortlist(recognizer.gallery, probes[index], effort, besides=subject_id)
+        found = compare(probes[index], rivals, effort, recognizer.model)
         yield from (
             (index, other, score) for other, (_, score) in found.by_subject().items() if score >= least
         )

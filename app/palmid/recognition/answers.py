@@ -36,6 +36,8 @@ class Identification:
     threshold: float
     candidates: Sequence[Candidate]
     vote: Vote
+    ambiguous: bool  # Somebody passed the threshold, but so nearly did somebody else.
+    marked: bool  # The capture shares a reader's marks with some sample.
 
     @property
     def score(self) -> float | None:
@@ -57,7 +59,9 @@ class Identification:
 class Verification:
     score: float
     threshold: float
+    ambiguous: bool = False  # Another frame showed somebody else.
+    marked: bool = False
 
     @property
     def match(self) -> bool:
-        return self.score >= self.threshold
+        return self.score >= self.threshold and not self.ambiguous

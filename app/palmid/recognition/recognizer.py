@@ -5,15 +5,14 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from palmid.matching.matcher import warp_line_maps
 from palmid.matching.probe import Probe
 from palmid.matching.template import LAYOUT, feature_matrices
 from palmid.recognition.answers import Candidate, Identification, Verification, Vote
-from palmid.recognition.calibration import Calibration
 from palmid.recognition.decision import NARROW, Policy, stands_out, threshold
 from palmid.recognition.gallery import Gallery, MemoryGallery, Sample
 from palmid.recognition.model import Model
-from palmid.recognition.search import ABOVE_CHANCE, QUICK, THOROUGH, Comparisons, compare, search
+from palmid.recognition.search import ABOVE_CHANCE, QUICK, THOROUGH, Comparisons, compare, shortlist
+from palmid.recognition.witnesses import MOST_CAUTION, VOUCHED
 from palmid.subspace.ensemble import Ensemble
 from palmid.subspace.exact_vote import ExactVote
 from palmid.subspace.recipe import Recipe
@@ -32,10 +31,6 @@ class Recognizer:
         if self.model and self.model.recipe.features == "pixels" and self._poll is None:
             object.__setattr__(self, "_poll", _extended(ExactVote(self.model.ensemble), list(self.gallery)))
 
-    @property
-    def calibration(self) -> Calibration:
-        return self.model.calibration if self.model else Calibration()
-
     def changed(self, added: Sequence[Sample] = (), removed: Iterable[int] = ()) -> "Recognizer":
         removed = list(removed)
         poll = None if self._poll is None else _extended(self._poll, added, removed)
@@ -44,80 +39,111 @@ class Recognizer:
     def with_model(self, model: Model | None) -> "Recognizer":
         return Recognizer(self.gallery, model, self.policy)
 
-    def identify(self, probe: Probe, top_k: int = 5) -> Identification:
-        least = threshold(len(self.gallery), self.policy.fpir, self.calibration.spread)
+    def identify(self, *frames: Probe, top_k: int = 5) -> Identification:
+        """Name the one subject whom the frames of a presentation show."""
+        least = threshold(len(self.gallery), self.policy.fpir, len(frames))
+        answers = [self._identify(frame, least) for frame in frames]
+        best = max(
+            range(len(frames)), key=lambda at: (answers[at].subject_id is not None, answers[at].score or 0)
+        )
+        names = {answer.subject_id for answer in answers} - {None}
+        ambiguous = len(names) > 1 or any(answer.ambiguous for answer in answers)
+        return replace(
+            answers[best],
+            subject_id=None if ambiguous else answers[best].subject_id,
+            candidates=self._listing(frames[best], answers[best], top_k),
+            ambiguous=ambiguous,
+            marked=any(answer.marked for answer in answers),
+        )
+
+    def verify(self, subject_id: str, *frames: Probe) -> Verification | None:
+        """Return None for an unknown subject."""
+        samples = self.gallery.of_subject(subject_id)
+        return self.verify_against(samples, *frames) if samples else None
+
+    def verify_against(self, samples: Sequence[Sample], *frames: Probe) -> Verification:
+        """Say whether the frames show one of these samples of one subject, and nobody else."""
+        least = threshold(len(samples), self.policy.fmr, len(frames))
+        found = [self.claim(frame, samples, least) for frame in frames]
+        scores = [each.by_subject()[samples[0].subject_id][1] for each in found]
+        failed = [frame for frame, score in zip(frames, scores, strict=True) if score < least <= max(scores)]
+        names = {self.identify(frame, top_k=1).subject_id for frame in failed} - {None, samples[0].subject_id}
+        return Verification(max(scores), least, bool(names), any(each.marked(least) for each in found))
+
+    def claim(self, probe: Probe, samples: Sequence[Sample], least: float) -> Comparisons:
+        """Compare the probe with one subject's samples and, where that could tip the scales, with rivals'."""
+        found = compare(probe, samples, QUICK)
+        if found.best < least + MOST_CAUTION:
+            found = compare(probe, samples)
+        if least - VOUCHED <= found.best < least + MOST_CAUTION:
+            found = compare(probe, shortlist(self.gallery, probe, QUICK, samples), THOROUGH, self.model)
+        return found
+
+    def _identify(self, probe: Probe, least: float) -> Identification:
         if self._poll:
-            return self._identify_as_published(probe, top_k, least, self._poll)
-        found = self._search(probe, top_k, least)
-        vote = self._vote(probe, found)
-        votes = vote.counts()
+            return self._identify_as_published(probe, least, self._poll)
+        found = self._search(probe, least)
+        votes = found.vote.counts()
         candidates = [
             Candidate(subject, sample.hand, score, votes.get(subject, 0))
             for subject, (sample, score) in found.by_subject().items()
         ]
-        named = _confirmed(candidates, found, least)
-        if votes and found.best < NARROW * least and named != next(iter(votes)):
-            named = None
-        return Identification(named, least, candidates[:top_k], vote)
+        return _decided(candidates, found.vote, found, least)
 
-    def verify(self, probe: Probe, subject_id: str) -> Verification | None:
-        """Return None for an unknown subject."""
-        samples = self.gallery.of_subject(subject_id)
-        least = threshold(len(samples), self.policy.fmr, self.calibration.spread)
-        return Verification(self.compare(probe, samples), least) if samples else None
-
-    def compare(self, probe: Probe, samples: Sequence[Sample]) -> float:
-        """Return the probe's best score on any of the samples."""
-        return compare(probe, samples, self.calibration.usable).best
-
-    def _search(self, probe: Probe, top_k: int, least: float) -> Comparisons:
-        found = search(self.gallery, probe, QUICK.listing(top_k), self.calibration.usable)
+    def _search(self, probe: Probe, least: float, first: Sequence[Sample] = ()) -> Comparisons:
+        found = compare(probe, shortlist(self.gallery, probe, QUICK, first), QUICK, self.model)
         if found.best < NARROW * least or found.first_look < least:
             # More poses give strangers more chances too, and may push a faint palm off the shortlist.
             leaders = [sample for sample, score in found.by_subject().values() if score > ABOVE_CHANCE]
-            found = search(
-                self.gallery, probe, THOROUGH.listing(top_k), self.calibration.usable, first=leaders
-            )
+            samples = shortlist(self.gallery, probe, THOROUGH, [*first, *leaders])
+            found = compare(probe, samples, THOROUGH, self.model)
         return found
 
-    def _vote(self, probe: Probe, found: Comparisons) -> Vote:
-        """Let each subspace choose among the shortlist, with the probe aligned to each sample."""
-        if self.model is None or not found.samples:
-            return Vote()
-        maps = feature_matrices([sample.template for sample in found.samples], "lines")
-        distances = self.model.ensemble.distances(warp_line_maps(probe.lines, found.warps), maps)
-        nearest = distances.argmin(axis=1)
-        subjects = [sample.subject_id for sample in found.samples]
-        chosen = distances[np.arange(len(nearest)), nearest]
-        return Vote([subjects[index] for index in nearest.tolist()], chosen, len(subjects))
-
-    def _identify_as_published(
-        self, probe: Probe, top_k: int, least: float, poll: ExactVote
-    ) -> Identification:
+    def _identify_as_published(self, probe: Probe, least: float, poll: ExactVote) -> Identification:
         """Poll every sample on pixels. Only the winner can be named, once its score confirms it."""
         ids, distances = poll.nearest(feature_matrices([probe.template], "pixels")[0])
         owners = {sample.id: sample.subject_id for sample in self.gallery.get(np.unique(ids).tolist())}
         alive = np.isin(ids, list(owners))  # A sample deleted during this search loses its votes.
         vote = Vote([owners[sample_id] for sample_id in ids[alive].tolist()], distances[alive], len(poll))
-        leaders = list(vote.counts().items())[:top_k]
-        samples = [sample for subject, _ in leaders for sample in self.gallery.of_subject(subject)]
-        scored = compare(probe, samples, self.calibration.usable).by_subject()
-        candidates = [
-            Candidate(subject, scored[subject][0].hand, scored[subject][1], votes)
-            for subject, votes in leaders
-            if subject in scored
-        ]
-        rivals = self._search(probe, top_k, least)
-        return Identification(_confirmed(candidates, rivals, least), least, candidates, vote)
+        winner = dict(list(vote.counts().items())[:1])
+        found = self._search(probe, least, [one for name in winner for one in self.gallery.of_subject(name)])
+        return _decided(_candidates(found, winner), vote, found, least)
+
+    def _listing(self, probe: Probe, answer: Identification, count: int) -> list[Candidate]:
+        """Fill the list of candidates. This comes after the decision, so that `count` cannot sway it."""
+        listed, names = list(answer.candidates[:count]), {each.subject_id for each in answer.candidates}
+        if self._poll:
+            votes = dict(list(answer.vote.counts().items())[len(listed) : count])
+            samples = [sample for name in votes for sample in self.gallery.of_subject(name)]
+            return listed + _candidates(compare(probe, samples), votes)
+        if len(listed) == count or len(names) < QUICK.shortlist // (2 * QUICK.per_palm):
+            return (
+                listed  # So few subjects, of two palms each, left room in the shortlist: there are no more.
+            )
+        wider = replace(QUICK, shortlist=2 * count, per_palm=1)
+        found = compare(
+            probe, [s for s in shortlist(self.gallery, probe, wider) if s.subject_id not in names], wider
+        )
+        listed += _candidates(found, dict.fromkeys(found.by_subject(), 0))
+        return listed[:1] + sorted(listed[1:], key=lambda candidate: -candidate.score)[: count - 1]
 
 
-def _confirmed(candidates: Sequence[Candidate], found: Comparisons, least: float) -> str | None:
+def _candidates(found: Comparisons, votes: dict[str, int]) -> list[Candidate]:
+    scored = found.by_subject()
+    return [
+        Candidate(name, scored[name][0].hand, scored[name][1], votes[name])
+        for name in votes
+        if name in scored
+    ]
+
+
+def _decided(candidates: Sequence[Candidate], vote: Vote, found: Comparisons, least: float) -> Identification:
     """Name the first candidate if their score stands out from those of the other subjects found."""
-    if not candidates:
-        return None
-    first = candidates[0]
-    rivals = [score for subject, (_, score) in found.by_subject().items() if subject != first.subject_id]
-    return first.subject_id if stands_out(first.score, rivals, least) else None
+    name, score = (candidates[0].subject_id, candidates[0].score) if candidates else (None, 0)
+    rivals = [other for subject, (_, other) in found.by_subject().items() if subject != name]
+    clear = stands_out(score, rivals, least)
+    ambiguous = not clear and score >= least
+    return Identification(name if clear else None, least, candidates, vote, ambiguous, found.marked(least))
 
 
 def _extended(poll: ExactVote, added: Sequence[Sample], removed: Sequence[int] = ()) -> ExactVote:
@@ -132,4 +158,4 @@ def warm_up() -> None:
     for recipe in (Recipe(features="lines"), Recipe(features="pixels")):
         blank = np.zeros(LAYOUT[recipe.features].shape)
         ensemble = Ensemble(blank, blank[:, :1], blank.T[:, :1], [[0]], [[[1]]])
-        recognizer.with_model(Model(recipe, ensemble, Calibration(), 1, 1)).identify(probe)
+        recognizer.with_model(Model(recipe, ensemble, 1, 1, 0)).identify(probe)

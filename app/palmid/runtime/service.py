@@ -2,6 +2,7 @@
 
 import gc
 import logging
+from collections import Counter
 
 import cv2
 from threadpoolctl import threadpool_limits
@@ -31,6 +32,7 @@ class Service:
         self.audit = AuditWriter(database)
         self.rate_limit = RateLimit(settings.rate_limit)
         self.failures = FailureRuns(database, settings.failure_limit, settings.failure_pause_seconds)
+        self.marked_captures: Counter[tuple[str, str]] = Counter()  # By key, and what came of them.
         self.ready = False
         self._upkeep = Periodic("upkeep", self._follow, self.audit.flush, self.failures.sync, database.scrub)
         self._trainer = Trainer(database, settings)

@@ -3,9 +3,9 @@
 import logging
 from collections.abc import Iterable
 
-from palmid.arrays import Grey
 from palmid.capture import decode_roi
-from palmid.matching.template import TEMPLATE_VERSION, make_template
+from palmid.matching.probe import Probe
+from palmid.matching.template import TEMPLATE_VERSION
 from palmid.recognition.gallery import Sample
 from palmid.storage import samples
 from palmid.storage.database import Database, StorageError
@@ -33,16 +33,10 @@ def rebuild(database: Database) -> None:
             pngs = samples.pngs(connection, outdated) if outdated else {}
         if not pngs:
             return
-        rebuilt = {sample_id: make_template(decode_roi(png)) for sample_id, png in pngs.items()}
+        rebuilt = {sample_id: Probe(decode_roi(png)).template for sample_id, png in pngs.items()}
         with database.write(erasing=True) as connection:
             # After a restore meanwhile, the same id may be another palm's.
             for sample_id, png in samples.pngs(connection, outdated).items():
                 if png == pngs.get(sample_id):
                     samples.set_template(connection, sample_id, TEMPLATE_VERSION, rebuilt[sample_id])
         log.info("Rebuilt %d templates from their ROIs.", len(rebuilt))
-
-
-def stored_roi(database: Database, sample_id: int) -> Grey | None:
-    with database.connect() as connection:
-        png = samples.pngs(connection, [sample_id]).get(sample_id)
-    return decode_roi(png) if png else None

@@ -6,8 +6,6 @@ import random
 import signal
 import sys
 import threading
-import time
-from functools import partial
 
 from palmid.encryption import Keyring
 from palmid.storage import jobs, models, samples, state
@@ -15,7 +13,6 @@ from palmid.storage.database import Connection, Database, StorageError
 from palmid.storage.records import Job
 
 NICENESS = 10
-PROGRESS_SECONDS = 0.5
 
 
 def run(database: Database, job: Job) -> None:
@@ -40,7 +37,7 @@ def fit(database: Database, job: Job) -> tuple[int, bytes | None]:
     """Return the gallery's revision and the model trained on it. An empty gallery gives none."""
     # Imported here, so that the process is already niced and tied to its parent while they load.
     from palmid.recognition.model import TRAINING_SAMPLES, train
-    from palmid.runtime.templates import rebuild, stored_roi, to_samples
+    from palmid.runtime.templates import rebuild, to_samples
     from palmid.subspace.recipe import Recipe
 
     recipe = Recipe.model_validate(job.recipe)
@@ -51,7 +48,9 @@ def fit(database: Database, job: Job) -> tuple[int, bytes | None]:
         chosen = to_samples(samples.of_palms(connection, palm_ids))
     if not chosen:
         return revision, None
-    return revision, train(chosen, recipe, partial(stored_roi, database), _Progress(database, job)).to_bytes()
+    with database.write() as connection:
+        jobs.change(connection, job, progress=0.5)
+    return revision, train(chosen, recipe).to_bytes()
 
 
 def publish(database: Database, job: Job, revision: int, model: bytes | None) -> None:
@@ -72,18 +71,6 @@ def _choose_palms(connection: Connection, wanted: int, seed: int) -> list[int]:
         chosen.append(palm_id)
         wanted -= size
     return sorted(chosen)
-
-
-class _Progress:
-    def __init__(self, database: Database, job: Job) -> None:
-        self._database, self._job = database, job
-        self._due = 0.0
-
-    def __call__(self, done: float) -> None:
-        if time.monotonic() >= self._due:
-            self._due = time.monotonic() + PROGRESS_SECONDS
-            with self._database.write() as connection:
-                jobs.change(connection, self._job, progress=float(done))
 
 
 def _exit_with_parent(pipe: int) -> None:

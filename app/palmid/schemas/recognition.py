@@ -1,8 +1,8 @@
 """Identifying, verifying and inspecting."""
 
-from typing import Any, Literal
+from typing import Any, Literal, Self
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, ConfigDict, Field, model_validator
 
 from palmid.schemas.fields import Captures, Image, SubjectId
 from palmid.schemas.training import ModelName
@@ -10,6 +10,8 @@ from palmid.storage.records import Bar
 
 Decision = Literal["match", "no_match"]
 NoMatchReason = Literal["unknown", "ambiguous", Bar]
+
+MAX_FRAMES = 5
 
 SCORE = (
     "How alike two palms are: higher is more alike, and 1 is the most. Strangers stay under about 0.2."
@@ -24,11 +26,34 @@ class InspectRequest(Captures):
     image: Image
 
 
-class VerifyRequest(InspectRequest):
+class Presentation(Captures):
+    """One showing of a hand: send either `image` or `images`."""
+
+    image: Image | None = Field(default=None, description="A capture of the palm.")
+    images: list[Image] = Field(
+        default=[],
+        max_length=MAX_FRAMES,
+        description="Frames of one presentation, in place of `image`. Unusable ones are passed over,"
+        " and frames that show different subjects give `no_match`.",
+    )
+
+    @model_validator(mode="after")
+    def _one_or_the_other(self) -> Self:
+        if self.image is None and not self.images:
+            raise ValueError("send `image`, or several frames as `images`")
+        if self.image and any(self.images):  # A form sends the field that was left blank as an empty one.
+            raise ValueError("send `image` or `images`, not both")
+        return self
+
+    def frames(self) -> list[bytes]:
+        return [self.image] if self.image else self.images or [b""]
+
+
+class VerifyRequest(Presentation):
     subject_id: SubjectId
 
 
-class IdentifyRequest(InspectRequest):
+class IdentifyRequest(Presentation):
     top_k: int = Field(default=5, ge=1, le=20, description="The most candidates to list.")
     per_subspace: bool = Field(default=False, description="Add each subspace's ballot.")
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from palmid.arrays import Grey
-from palmid.capture import CaptureError, decode_roi
+from palmid.capture import READER_PATTERN, CaptureError, decode_roi
 from palmid.errors import RefusalError
 
 PNG_HEADER = struct.Struct(">12x4sIIH")  # The chunk's name, the size, and the bit depth with the colour type.
@@ -23,6 +23,11 @@ def reading_image(index: int = 0) -> Iterator[None]:
     except MemoryError:
         detail = "There is too little memory for this image now. Try again, or send a smaller one."
         raise RefusalError("overloaded", detail, image=index) from None
+
+
+def reader_pattern(index: int = 0) -> RefusalError:
+    """The one fault of a capture that only a comparison shows."""
+    return RefusalError("poor_quality", READER_PATTERN.advice, image=index, reasons=(READER_PATTERN.code,))
 
 
 def stored_roi(png: bytes) -> Grey:

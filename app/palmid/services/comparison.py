@@ -21,9 +21,7 @@ def compare_with(site: Recognizer, request: CompareRequest) -> Comparison:
         with reading_image(index):
             probes.append(Probe(accept(image, request.kind).roi))
     probe, enrolled = probes
-    alone = Recognizer(model=site.model, policy=site.policy)
-    result = alone.changed([Sample(0, 0, "other", None, enrolled.template)]).verify(probe, "other")
-    assert result is not None
+    result = Recognizer(policy=site.policy).verify_against([Sample(0, 0, "", None, enrolled.template)], probe)
     return Comparison(
         decision="match" if result.match else "no_match", score=result.score, threshold=result.threshold
     )

@@ -6,11 +6,11 @@ from palmid.capture import Kind, accept, encode_roi
 from palmid.errors import RefusalError
 from palmid.matching.probe import Probe
 from palmid.matching.template import TEMPLATE_VERSION
-from palmid.recognition.admission import DuplicatePalmError, PalmMismatchError
+from palmid.recognition.admission import DuplicatePalmError, PalmMismatchError, ReaderPatternError
 from palmid.recognition.enrolment import Placement, digest, place
 from palmid.schemas.fields import MAX_SAMPLES
 from palmid.schemas.subjects import EnrollRequest, Enrolment
-from palmid.services.captures import reading_image
+from palmid.services.captures import reader_pattern, reading_image
 from palmid.services.context import Context
 from palmid.services.metadata import merged
 from palmid.services.subjects import change, id_taken, set_standing
@@ -128,6 +128,11 @@ def find_place(
         if error.image is None:  # A failed verification in all but name.
             context.service.failures.record(context.caller, subject_id, matched=False)
         raise RefusalError("palm_mismatch", error.detail, image=error.image) from None
+    except ReaderPatternError as error:
+        context.service.marked_captures[context.caller.name, "refused"] += 1
+        if error.claimed:
+            context.service.failures.record(context.caller, subject_id, matched=False)
+        raise reader_pattern(error.image) from None
     except DuplicatePalmError as error:
         groups = snapshot.standings.of([error.subject_id])[error.subject_id].groups
         known = context.caller.may("read") and context.caller.sees(groups)

@@ -11,7 +11,7 @@ from palmid import archive
 from palmid.arrays import Grey
 from palmid.errors import RefusalError
 from palmid.matching.probe import Probe
-from palmid.matching.template import TEMPLATE_VERSION, make_template
+from palmid.matching.template import TEMPLATE_VERSION
 from palmid.recognition.enrolment import digest
 from palmid.schemas.fields import MAX_SAMPLES
 from palmid.schemas.problems import invalid
@@ -75,7 +75,7 @@ def _read(
                 )
                 report.leave_out(name, refusal.code, refusal.detail)
                 continue
-            template = make_template(roi) if templates else b""
+            template = Probe(roi).template if templates else b""
             sample = NewSample(
                 digest(roi), stored.png, TEMPLATE_VERSION, template, created_at=about.created_at
             )

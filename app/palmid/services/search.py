@@ -1,9 +1,12 @@
 """Identification and verification. Only a caller with `explain` is told more than the decision."""
 
+from functools import cache
 from typing import TypeVar
 
-from palmid.capture import Kind, accept
-from palmid.errors import not_found
+import numpy as np
+
+from palmid.capture import accept
+from palmid.errors import RefusalError, not_found
 from palmid.matching.probe import Probe
 from palmid.recognition import answers
 from palmid.recognition.gallery import Sample
@@ -14,11 +17,12 @@ from palmid.schemas.recognition import (
     Identification,
     IdentifyRequest,
     NoMatchReason,
+    Presentation,
     Verification,
     VerifyRequest,
 )
 from palmid.schemas.training import ModelName
-from palmid.services.captures import reading_image
+from palmid.services.captures import reader_pattern, reading_image
 from palmid.services.context import Context
 from palmid.storage import subjects
 
@@ -27,17 +31,12 @@ Answer = TypeVar("Answer", Identification, Verification)
 
 def identify(context: Context, request: IdentifyRequest) -> Identification:
     with context.recording_refusal("identify", None):
-        probe = _probe(context, None, request.image, request.kind)
-    result = context.snapshot.recognizer.identify(probe, request.top_k)
-    found = result.subject_id
-    reason = (
-        _bar(context, found)
-        if found
-        else "ambiguous"
-        if (result.score or 0) >= result.threshold
-        else "unknown"
-    )
-    context.service.failures.record(context.caller, None, matched=not reason)
+        frames = _frames(context, None, request)
+        result = context.snapshot.recognizer.identify(*frames.values(), top_k=request.top_k)
+        found = result.subject_id
+        reason = _bar(context, found) if found else "ambiguous" if result.ambiguous else "unknown"
+        context.service.failures.record(context.caller, None, matched=not reason)
+        _heed_marks(context, frames, marked=result.marked, decided=reason != "unknown")
     context.record_later("identify", found, _decision(reason), reason)
     answer = Identification(decision=_decision(reason), subject_id=None if reason else found, candidates=[])
     if context.caller.may("explain"):
@@ -76,16 +75,18 @@ def _explain(
 def verify(context: Context, request: VerifyRequest) -> Verification:
     recognizer, subject_id = context.snapshot.recognizer, request.subject_id
     with context.recording_refusal("verify", subject_id):
-        probe = _probe(context, subject_id, request.image, request.kind)
-    result, bar = recognizer.verify(probe, subject_id), _bar(context, subject_id)
-    hidden = bar == "not_in_group"  # Whether the palm is theirs is not for this key to learn.
-    reason = bar if result and (result.match or hidden) else "unknown"
-    context.service.failures.record(context.caller, subject_id, matched=not reason)
+        frames = _frames(context, subject_id, request)
+        result, bar = recognizer.verify(subject_id, *frames.values()), _bar(context, subject_id)
+        hidden = bar == "not_in_group"  # Whether the palm is theirs is not for this key to learn.
+        reason = bar if result and (result.match or hidden) else "unknown"
+        context.service.failures.record(context.caller, subject_id, matched=not reason)
+        if result and not hidden:
+            _heed_marks(context, frames, marked=result.marked, decided=result.match)
     if result is None:
         context.record_later("verify", subject_id, "unknown_subject")
         if context.caller.may("explain"):
             raise not_found("subject")
-        recognizer.compare(probe, [Sample(0, 0, subject_id, None, probe.template)])  # Or speed would tell.
+        recognizer.verify_against([_nobody()], *frames.values())  # Or speed would tell.
         return Verification(decision="no_match")
     context.record_later("verify", subject_id, _decision(reason), reason)
     answer = Verification(decision=_decision(reason))
@@ -113,8 +114,35 @@ def _completed(
     return answer
 
 
-def _probe(context: Context, subject_id: str | None, image: bytes, kind: Kind) -> Probe:
-    with reading_image():
-        roi = accept(image, kind).roi
+def _frames(context: Context, subject_id: str | None, request: Presentation) -> dict[int, Probe]:
+    """Return the usable frames by their index. With none, the first one's fault is the request's."""
+    rois, refusals = {}, []
+    for index, image in enumerate(request.frames()):
+        try:
+            with reading_image(index):
+                rois[index] = accept(image, request.kind).roi
+        except RefusalError as refusal:
+            refusals.append(refusal)
+    if not rois:
+        raise refusals[0]
     context.service.failures.admit(context.caller, subject_id)  # A capture too poor to judge takes no turn.
-    return Probe(roi)
+    return {index: Probe(roi) for index, roi in rois.items()}
+
+
+def _heed_marks(context: Context, frames: dict[int, Probe], *, marked: bool, decided: bool) -> None:
+    """Marks that leave a palm readable are only counted. Where they do not, "nobody" would be a guess."""
+    if marked:
+        context.service.marked_captures[context.caller.name, "read" if decided else "refused"] += 1
+        if not decided:
+            raise reader_pattern(min(frames))
+
+
+@cache
+def _nobody() -> Sample:
+    return Sample(
+        -1,
+        -1,
+        "",
+        None,
+        Probe(np.random.default_rng(0).integers(256, size=(128, 128), dtype=np.uint8)).template,
+    )

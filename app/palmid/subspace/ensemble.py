@@ -46,11 +46,9 @@ class Ensemble:
         """Map Z, (n, r, d), to its features in each subspace, transposed: (n, L, N, m)."""
         return reduced.mT[:, self.columns] @ self.discriminants
 
-    def distances(self, probes: Floats, samples: Floats) -> Floats:
-        """Return the Euclidean distance from probes[s] to samples[s] in each subspace, as (L, S)."""
-        return np.sqrt(
-            self.metric.squared_lengths(self._project(np.subtract(probes, samples, dtype=np.float32)))
-        )
+    def lengths(self, differences: Floats) -> Floats:
+        """Return the Euclidean length of each (h, w) difference in each subspace, as (L, n)."""
+        return np.sqrt(self.metric.squared_lengths(self._project(differences)))
 
     def arrays(self) -> dict[str, NDArray[Any]]:
         return {name: np.asarray(getattr(self, name)) for name in _STORED}

@@ -1,6 +1,7 @@
 """The routes that take images."""
 
 import asyncio
+from collections.abc import Awaitable
 from typing import TypeVar
 
 from fastapi import APIRouter
@@ -8,6 +9,8 @@ from fastapi import APIRouter
 from palmid.api.bodies import takes
 from palmid.api.calls import Call, MayEnroll, MayIdentify, MayInspect
 from palmid.api.problems import OF_AN_IMAGE, problems
+from palmid.capture import READER_PATTERN
+from palmid.errors import RefusalError
 from palmid.schemas.comparison import CompareRequest, Comparison
 from palmid.schemas.recognition import (
     Identification,
@@ -33,7 +36,7 @@ router = APIRouter(tags=["recognition"])
 )
 async def identify(call: MayIdentify) -> Identification:
     """Say whose palm this is, or that it is nobody's. Two subjects with no clear margin are a `no_match`."""
-    return await _decided(call, "identify", await call.run_on_body(IdentifyRequest, search.identify))
+    return await _decided(call, "identify", call.run_on_body(IdentifyRequest, search.identify))
 
 
 @router.post(
@@ -44,7 +47,7 @@ async def identify(call: MayIdentify) -> Identification:
 )
 async def verify(call: MayIdentify) -> Verification:
     """Say whether this palm is the subject's. Without `explain`, an unknown subject is a `no_match`."""
-    return await _decided(call, "verify", await call.run_on_body(VerifyRequest, search.verify))
+    return await _decided(call, "verify", call.run_on_body(VerifyRequest, search.verify))
 
 
 @router.post(
@@ -92,10 +95,19 @@ async def inspect(call: MayInspect) -> Inspection:
     return await call.run_on_body(InspectRequest, inspection.inspect)
 
 
-async def _decided(call: Call, operation: str, answer: Answer) -> Answer:
+async def _decided(call: Call, operation: str, deciding: Awaitable[Answer]) -> Answer:
+    try:
+        answer = await deciding
+    except RefusalError as refusal:
+        if READER_PATTERN.code in refusal.reasons:  # It was searched for, and has failed.
+            await _hold(call)
+        raise
     call.gate.metrics.decisions.labels(operation, answer.decision).inc()
-    if answer.decision == "no_match" and (
-        seconds := call.gate.service.failures.hold(call.request.scope["caller"])
-    ):
-        await asyncio.sleep(seconds)  # Here, where it takes no thread from another door.
+    if answer.decision == "no_match":
+        await _hold(call)
     return answer
+
+
+async def _hold(call: Call) -> None:
+    if seconds := call.gate.service.failures.hold(call.request.scope["caller"]):
+        await asyncio.sleep(seconds)  # Here, where it takes no thread from another door.

@@ -1,0 +1,72 @@
+"""Lay a probe on templates, and measure every way in which they agree."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from palmid.arrays import Floats, Ints
+from palmid.matching.agreement import PARTS, line_agreement
+from palmid.matching.alignment import align
+from palmid.matching.codes import code_table
+from palmid.matching.lines import find_lines
+from palmid.matching.maps import compare_maps, warp_line_maps
+from palmid.matching.probe import Probe
+from palmid.matching.search_keys import rank_keys
+from palmid.matching.warps import warp_roi
+
+
+class Overlay:
+    """A probe, or its mirror image, laid on each template from the pose at which their keys agree best."""
+
+    def __init__(self, probe: Probe, records: NDArray[np.void], poses: int, sides: int) -> None:
+        count = len(records)
+        rows, queries = rank_keys(probe.queries(poses, sides), records["key"], max(count, 1))
+        self._pose, self._side = np.divmod(queries[rows.argsort()], sides)
+        self._probes, self._codes, self._maps = probe.sides(sides), records["code"], records["lines"]
+        self._warps = np.empty((count, 6, 2), np.float32)
+        self.lines = np.empty(
+            (count, len(PARTS)), np.float32
+        )  # Agreement as a whole and in its weakest parts.
+        self.maps = np.empty((count, 2), np.float32)  # Agreement of the folds, and of the flow.
+        self.differences = np.empty(
+            self._maps.shape, np.float32
+        )  # The probe's line maps less the template's.
+        for side, these in self._by_side(np.arange(count)):
+            codes = self._codes[these]
+            warps = self._warps[these] = align(side.table, codes, self._pose[these])
+            self.lines[these] = line_agreement(side.lines, codes, warps)
+            self.maps[these], self.differences[these] = self._compare_maps(side, these, warps)
+
+    def look_again(self, index: int) -> bool:
+        """Filter the warped ROI afresh: a palm held nearer or tilted has lines of another width and slope."""
+        side, this = self._probes[self._side[index]], np.array([index])
+        lines, code = find_lines(warp_roi(side.roi, self._warps[index])), self._codes[this]
+        correction = align(code_table(lines.fine, lines.skin), code, np.zeros(1, np.int64))
+        again = line_agreement(lines, code, correction)
+        if better := bool(again.sum() > self.lines[index].sum()):
+            self.lines[this], self._warps[this] = again, self._warps[this] + correction
+            self.maps[this], self.differences[this] = self._compare_maps(side, this, self._warps[this])
+        return better
+
+    def look_past_marks(self, indices: Ints) -> None:
+        """The best warp may have laid marks on each other. Try the faint skin's, and the next best."""
+        for side, these in self._by_side(indices):
+            codes, poses, first = self._codes[these], self._pose[these], self._warps[these]
+            self._consider(side, these, align(side.faint_table, codes, poses))
+            self._consider(side, these, align(side.table, codes, poses, avoid=first))
+
+    def _consider(self, side: Probe, these: Ints, warps: Floats) -> None:
+        """Lines that marks drown agree nowhere else, so the maps may take a new warp without them."""
+        lines = line_agreement(side.lines, self._codes[these], warps)
+        maps, differences = self._compare_maps(side, these, warps)
+        clearer = lines.min(axis=1) > self.lines[these].min(axis=1)
+        self.lines[these[clearer]] = lines[clearer]
+        moved = clearer | (maps.min(axis=1) > self.maps[these].min(axis=1))
+        self._warps[these[moved]] = warps[moved]
+        self.maps[these[moved]], self.differences[these[moved]] = maps[moved], differences[moved]
+
+    def _compare_maps(self, side: Probe, these: Ints, warps: Floats) -> tuple[Floats, Floats]:
+        return compare_maps(warp_line_maps(side.fields, warps), self._maps[these])
+
+    def _by_side(self, indices: Ints) -> list[tuple[Probe, Ints]]:
+        sides = self._side[indices]
+        return [(self._probes[side], indices[sides == side]) for side in set(sides.tolist())]

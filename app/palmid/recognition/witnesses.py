@@ -1,0 +1,89 @@
+"""From an overlay's agreements to a score that a reader cannot supply.
+
+A reader's marks are on everybody's palm, and make strangers' lines agree. But a mark outweighs the skin only
+in some respects, while a palm agrees with itself in all. So each respect is a witness, and the score is the
+word of the weakest. No witness recognises a mark: each only looks where some kind of mark is not.
+"""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from palmid.arrays import Floats, Ints
+from palmid.matching.agreement import WHOLE
+from palmid.matching.overlay import Overlay
+
+# Beside the lines as a whole. The weights put strangers about equally far under the threshold with each.
+WEIGHTS = np.array(
+    [
+        1.2,  # Lines on the faintest skin: not scratches, dust, print or a shadow's edge.
+        1.4,  # Lines of the weakest orientation: not streaks.
+        1.6,  # Lines in the weaker half: not a picture spliced from two palms.
+        1.0,  # Folds: not a sensor's pattern.
+        1.0,  # Flow: not blotches.
+        1.1,  # Folds and flow together, less what the lines' agreement could leak into them: not a fine film.
+    ],
+    np.float32,
+)
+HALF = 2
+FOLDS_AND_FLOW = np.array([0.7, 0.3], np.float32)
+# At each agreement of the lines, the most that a film which caused all of it would give the broad fields.
+LEAK = ((0, 0.35, 0.65), (0, 0.26, 0.6))
+
+# Strangers whose lines agree show marks, and which witness stands in their way. That one is alone against
+# many chances, and must be surer.
+SUSPECT = (0.15, 0.2)  # Over this range, the agreement of a stranger's lines ceases to be chance.
+SOUND = 0.26  # A subject whom every witness gives this much is no stranger.
+CAUTION, MOST_CAUTION = 0.06, 0.13  # For each e-fold of suspects, and in all.
+FAR_LESS = 0.4  # Of the lines' agreement. A blurred or badly placed palm seldom gives a witness so little.
+
+# Under some lamps, and between two, strangers are less alike than the threshold allows for.
+RIVALS = 12  # It takes this many samples to tell.
+LIKENESS, LENIENCY = (
+    (0.03, 0.06),
+    (1.2, 1.0),
+)  # Their median agreement, and the weight that it gives the lines.
+
+VOTE = (0.3, 0.8)  # Over this share of the ballots, the subspaces come to vouch for a subject,
+VOUCHED = 0.09  # which adds this to every witness but the lines as a whole.
+
+
+@dataclass(frozen=True)
+class Testimony:
+    lines: Floats  # (samples,): their agreement as a whole
+    witnesses: Floats  # (samples, 6)
+    likeness: Floats  # (samples,): the mean agreement of lines, folds and flow
+
+    @classmethod
+    def of(cls, overlay: Overlay) -> "Testimony":
+        lines, maps = overlay.lines[:, WHOLE].copy(), overlay.maps
+        leak = np.interp(lines, *LEAK).astype(np.float32)
+        broad = (maps @ FOLDS_AND_FLOW - leak) / (1 - leak)
+        witnesses = np.column_stack([overlay.lines[:, WHOLE + 1 :], maps, broad]) * WEIGHTS
+        return cls(lines, witnesses, (lines + maps.sum(axis=1)) / 3)
+
+    def alone(self, credit: float = 0) -> Floats:
+        """Return each sample's score as if there were no other, giving `credit` to the weakest witness."""
+        return _score(self.lines, self.witnesses.min(axis=1) + credit)
+
+    def among(self, subjects: Ints, vote: Floats) -> Floats:
+        """Return each sample's score, given its subject's number and share of the ballots."""
+        lines, witnesses = self.lines, self.witnesses
+        if len(lines) >= RIVALS:
+            lines = lines * np.interp(np.sort(self.likeness)[len(lines) // 2], LIKENESS, LENIENCY)
+        same = subjects[:, None] == subjects
+        suspicion = np.interp(self.lines, SUSPECT, (0, 1)) * ~(same @ (self.alone() >= SOUND))
+        stopped = suspicion[:, None] * (witnesses == witnesses.min(axis=1, keepdims=True))
+        witnesses = witnesses - np.minimum(CAUTION * np.log1p(~same @ stopped), MOST_CAUTION)
+        return _score(lines, witnesses.min(axis=1) + np.interp(vote, VOTE, (0, VOUCHED)))
+
+    def marked(self, least: float) -> NDArray[np.bool_]:
+        """Say whose lines pass the threshold `least`, while a witness fails and finds far less."""
+        weakest: Floats = np.delete(self.witnesses, HALF, axis=1).min(axis=1)
+        return (self.lines >= least) & (weakest < np.clip(FAR_LESS * self.lines, least / 2, least))
+
+
+def _score(lines: NDArray[Any], weakest: NDArray[Any]) -> Floats:
+    return np.asarray(np.minimum(lines, weakest).clip(0, 1), np.float32)
