@@ -10,9 +10,9 @@ import numpy as np
 
 from palmid.arrays import Floats, Grey
 from palmid.capture import CaptureError, Kind, accept
+from palmid.capture.picture import resize_roi
 from palmid.evaluation.errors import EvaluationError
 from palmid.evaluation.layouts import Shot
-from palmid.matching.filters import resize_roi
 from palmid.matching.probe import Probe
 from palmid.matching.template import Features, feature_matrices
 from palmid.recognition.decision import Policy

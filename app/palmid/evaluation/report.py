@@ -9,11 +9,12 @@ from jinja2 import Environment, StrictUndefined
 
 from palmid.arrays import Grey
 from palmid.capture import encode_roi
+from palmid.capture.picture import resize_roi
 from palmid.evaluation.plots import plots
 from palmid.evaluation.protocol import Accepted, palms_of, rois_of
 from palmid.evaluation.results import Evaluation
 from palmid.evaluation.tables import summary, tables
-from palmid.matching.filters import ROI_SIDE, resize_roi
+from palmid.matching.filters import ROI_SIDE
 from palmid.subspace.s2dldp import S2DLDP
 
 EIGEN_PALM_SIDE = 64

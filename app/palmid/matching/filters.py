@@ -5,17 +5,12 @@ from typing import cast
 import cv2
 import numpy as np
 
-from palmid.arrays import Floats, Grey
+from palmid.arrays import Floats
 
 ROI_SIDE = 128
 SIDE = 64  # Lengths in matching are pixels at this size: about 1 mm of skin each.
 ROOT_TWO = np.float32(2**0.5)
 TINY = np.float32(1e-12)
-
-
-def resize_roi(roi: Grey, side: int) -> Grey:
-    method = cv2.INTER_AREA if min(roi.shape) >= side else cv2.INTER_CUBIC
-    return cast(Grey, cv2.resize(roi, (side, side), interpolation=method))
 
 
 def shrink(image: Floats, side: int) -> Floats:

@@ -7,9 +7,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from palmid.arrays import Floats, Grey
+from palmid.capture.borders import skin_mask
+from palmid.capture.picture import resize_roi
 from palmid.kernels import kernel
-from palmid.matching.filters import ROI_SIDE, SIDE, TINY, blur, high_pass, resize_roi, shrink
-from palmid.matching.skin import skin_mask
+from palmid.matching.filters import ROI_SIDE, SIDE, TINY, blur, high_pass, shrink
 from palmid.matching.stripes import find_stripes
 
 ORIENTATIONS = 6

@@ -6,8 +6,9 @@ They are the broad witnesses of a match, and what the subspaces learn from.
 import numpy as np
 
 from palmid.arrays import Floats, Grey
+from palmid.capture.picture import resize_roi
 from palmid.kernels import kernel
-from palmid.matching.filters import ROI_SIDE, ROOT_TWO, SIDE, resize_roi
+from palmid.matching.filters import ROI_SIDE, ROOT_TWO, SIDE
 from palmid.matching.flow import FLOW_CHANNELS, find_flow
 from palmid.matching.folds import FOLD_CHANNELS, find_folds
 from palmid.matching.lines import Lines

@@ -7,8 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from palmid.arrays import Floats, Grey, Words
+from palmid.capture.picture import resize_roi
 from palmid.matching.codes import BLOCKS, PLANES, own_code
-from palmid.matching.filters import resize_roi
 from palmid.matching.maps import MAP_SIDE, MAPS, warp_line_maps
 from palmid.matching.search_keys import KEY_WORDS, KeyPlanes
 

@@ -6,9 +6,10 @@ import cv2
 import numpy as np
 
 from palmid.arrays import Floats, Grey
+from palmid.capture.picture import resize_roi
 from palmid.kernels import kernel
 from palmid.matching.alignment import monomials
-from palmid.matching.filters import ROI_SIDE, SIDE, resize_roi
+from palmid.matching.filters import ROI_SIDE, SIDE
 from palmid.matching.poses import Points, grid
 
 

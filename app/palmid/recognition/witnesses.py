@@ -82,7 +82,8 @@ class Testimony:
     def marked(self, least: float) -> NDArray[np.bool_]:
         """Say whose lines pass the threshold `least`, while a witness fails and finds far less."""
         weakest: Floats = np.delete(self.witnesses, HALF, axis=1).min(axis=1)
-        return (self.lines >= least) & (weakest < np.clip(FAR_LESS * self.lines, least / 2, least))
+        far_less: Floats = np.clip(FAR_LESS * self.lines, least / 2, least)
+        return (self.lines >= least) & (weakest < far_less)
 
 
 def _score(lines: NDArray[Any], weakest: NDArray[Any]) -> Floats:
