@@ -85,14 +85,14 @@ def test_blocks_are_placed_as_a_plain_search_places_them(palm, barred):
     loose = np.max([np.roll(exact, -step, axis=1) - cost for step, cost in costs.items()], axis=0)
     loose[:, : window * window] = loose[:, 2 * window * window :] = 0
     cells = window * window + np.arange(window * window)
-    totals = loose[np.arange(16)[:, None], alignment._OFFSETS[:, :, None] + cells].sum(axis=1)
+    totals = loose[np.arange(16)[:, None], alignment.LEVEL[:, :, None] + cells].sum(axis=1)
     correction, cell = np.unravel_index(totals.argmax(), totals.shape)
     expected = [
         max(exact[block, cells[cell] + offset + step] - cost for step, cost in costs.items())
-        for block, offset in enumerate(alignment._OFFSETS[correction])
+        for block, offset in enumerate(alignment.LEVEL[correction])
     ]
     found = alignment._place_blocks(
-        capture.table, code, alignment._CORNERS[:1], alignment._OFFSETS, np.array([[barred] * 16])
+        capture.table, code, alignment._CORNERS[:1], alignment.LEVEL, np.array([[barred] * 16])
     )
     assert found[0, :, 2].tolist() == expected
 

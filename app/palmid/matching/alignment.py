@@ -1,5 +1,7 @@
 """Find the smooth warp that lays a probe on an enrolled sample."""
 
+from typing import cast
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -22,9 +24,19 @@ PEAK = 1.5  # Lines that agree at one place still do this many pixels from it.
 _MIDDLE = BLOCK / 2 - 1
 _CENTRES = grid(SIDE // BLOCK, _MIDDLE, BLOCK)
 _CORNERS = np.rint(move(_CENTRES, POSES) - _MIDDLE).astype(np.int64)
-# The turns and changes of scale tried on top of that pose, as each block's offset in its window.
-_CORRECTIONS = np.array([(0, 0, a, s) for a in (0, -4, 4, -8, 8) for s in (0, -0.05, 0.05, -0.1, 0.1)])
-_OFFSETS = np.rint(move(_CENTRES, _CORRECTIONS) - _CENTRES).astype(np.int64) @ (1, WINDOW)
+
+
+def _corrections(degrees: tuple[float, ...], scales: tuple[float, ...], tilts: tuple[float, ...]) -> Ints:
+    """Return (corrections, BLOCKS): each block's offset in its window, under each change to the pose."""
+    poses = np.array([(0, 0, angle, scale) for angle in degrees for scale in scales])
+    x, y = (_CENTRES - CENTRE).T
+    squeezes = np.array([np.c_[a * x + b * y, b * x - a * y] for a in tilts for b in tilts])
+    shifts = move(_CENTRES, poses)[:, None] + squeezes - _CENTRES
+    return cast(Ints, np.rint(shifts).astype(np.int64).reshape(-1, BLOCKS, 2) @ (1, WINDOW))
+
+
+LEVEL = _corrections((0, -4, 4, -8, 8), (0, -0.05, 0.05, -0.1, 0.1), (0,))
+TILTED = _corrections((0, -4, 4), (0, -0.06, 0.06), (0, -0.05, 0.05, -0.1, 0.1))  # Nine times the work.
 
 
 def monomials(points: Points) -> Floats:
@@ -37,7 +49,9 @@ _TERMS = monomials(_CENTRES).astype(np.float64)
 _STIFFNESS = np.diag([0, 200, 200, 2000, 2000, 2000])  # In squared bits, as the blocks' weights are.
 
 
-def align(table: Words, codes: Words, poses: Ints, avoid: Floats | None = None) -> Floats:
+def align(
+    table: Words, codes: Words, poses: Ints, corrections: Ints = LEVEL, avoid: Floats | None = None
+) -> Floats:
     """Return (samples, 6, 2): the warps whose displacement takes each sample's points to the probe's.
 
     With a warp to `avoid` for each sample, return the best of those that lie elsewhere.
@@ -45,7 +59,7 @@ def align(table: Words, codes: Words, poses: Ints, avoid: Floats | None = None) 
     corners = _CORNERS[poses]
     expected = corners + _MIDDLE - _CENTRES
     barred = np.full(expected.shape, 2.0 * WINDOW) if avoid is None else _TERMS @ avoid - expected
-    found = _place_blocks(table, codes, corners, _OFFSETS, barred + WINDOW // 2)
+    found = _place_blocks(table, codes, corners, corrections, barred + WINDOW // 2)
     shifts = expected + found[:, :, :2]
     weighted = _TERMS.T * np.maximum(found[:, None, :, 2], 5) ** 2
     return np.linalg.solve(weighted @ _TERMS + _STIFFNESS, weighted @ shifts).astype(np.float32)

@@ -5,7 +5,7 @@ from numpy.typing import NDArray
 
 from palmid.arrays import Floats, Ints
 from palmid.matching.agreement import PARTS, line_agreement
-from palmid.matching.alignment import align
+from palmid.matching.alignment import TILTED, align
 from palmid.matching.codes import code_table
 from palmid.matching.lines import find_lines
 from palmid.matching.maps import compare_maps, warp_line_maps
@@ -40,7 +40,7 @@ class Overlay:
         """Filter the warped ROI afresh: a palm held nearer or tilted has lines of another width and slope."""
         side, this = self._probes[self._side[index]], np.array([index])
         lines, code = find_lines(warp_roi(side.roi, self._warps[index])), self._codes[this]
-        correction = align(code_table(lines.fine, lines.skin), code, np.zeros(1, np.int64))
+        correction = align(code_table(lines.fine, lines.skin), code, np.zeros(1, np.int64), TILTED)
         again = line_agreement(lines, code, correction)
         if better := bool(again.sum() > self.lines[index].sum()):
             self.lines[this], self._warps[this] = again, self._warps[this] + correction

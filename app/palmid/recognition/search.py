@@ -32,7 +32,7 @@ ABOVE_CHANCE = 0.15  # Under every threshold, and over the agreement of nearly e
 BEYOND_DOUBT = 0.33  # A higher score needs no second look.
 LOOKS = 3  # Each starts from the last, so a cupped palm comes into line by steps.
 QUICK = Effort(poses=128, sides=1, shortlist=16, per_palm=2, exhaustive=False, second_look_from=ABOVE_CHANCE)
-THOROUGH = Effort(poses=len(POSES), sides=2, shortlist=48, per_palm=3, exhaustive=True, second_look_from=0.12)
+THOROUGH = Effort(poses=len(POSES), sides=2, shortlist=48, per_palm=3, exhaustive=True, second_look_from=0)
 SPARE = 4  # Samples fetched for each place in the shortlist, since `per_palm` passes over some.
 
 

@@ -19,7 +19,7 @@ from palmid.matching.overlay import Overlay
 WEIGHTS = np.array(
     [
         1.2,  # Lines on the faintest skin: not scratches, dust, print or a shadow's edge.
-        1.4,  # Lines of the weakest orientation: not streaks.
+        1.5,  # Lines of the weakest orientation: not streaks.
         1.6,  # Lines in the weaker half: not a picture spliced from two palms.
         1.0,  # Folds: not a sensor's pattern.
         1.0,  # Flow: not blotches.
