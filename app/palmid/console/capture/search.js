@@ -3,7 +3,7 @@
 import { call, formOf } from "../api.js";
 
 export const search = (images, kind, signal) =>
-  call("POST", "identify", { form: formOf({ image: images.at(-1), kind }), signal });
+  call("POST", "identify", { form: formOf({ images, kind }), signal });
 
 export const searchFrames = (frames, signal) =>
   search(
