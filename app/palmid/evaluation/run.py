@@ -23,7 +23,7 @@ from palmid.evaluation.protocol import (
     read_capture,
 )
 from palmid.evaluation.results import Data, Evaluation, Times
-from palmid.evaluation.site import Search, Site
+from palmid.evaluation.site import TOP_K, Search, Site
 from palmid.recognition import recognizer
 
 
@@ -40,11 +40,11 @@ def evaluate(folder: Path, plan: Plan, track: Track = quietly) -> tuple[Evaluati
         recipe, choice = cross_validate(recipe, split, track)
     captures = accepted(readings)
 
-    def search(site: Site, probes: Sequence[Reading], description: str) -> list[Search]:
-        return [site.search(probe) for probe in track(probes, description=description)]
+    def search(site: Site, probes: Sequence[Reading], description: str, top_k: int = TOP_K) -> list[Search]:
+        return [site.search(probe, top_k) for probe in track(probes, description=description)]
 
     full, partial = Site(split, recipe, plan.policy, track), Site(held_out, recipe, plan.policy, track)
-    ranked = search(full, split.probes, "Identifying among all palms")
+    ranked = search(full, split.probes, "Identifying among all palms", trials.DEEPEST_RANK)
     known = search(partial, held_out.probes, "Identifying with strangers held out")
     strangers = search(partial, held_out.strangers, "Presenting strangers")
     evaluation = Evaluation(

@@ -15,7 +15,7 @@ from palmid.recognition.model import TRAINING_SAMPLES, train
 from palmid.recognition.recognizer import Recognizer
 from palmid.subspace.recipe import Recipe
 
-TOP_K = 20  # The most candidates that an answer lists.
+TOP_K = 5  # The candidates of an ordinary answer, which is the one that is timed.
 
 
 @dataclass(frozen=True)
@@ -69,11 +69,11 @@ class Site:
             self.recognizer = self.recognizer.with_model(model)
         self.training_seconds = time.perf_counter() - start
 
-    def search(self, reading: Reading) -> Search:
+    def search(self, reading: Reading, top_k: int) -> Search:
         if isinstance(reading, Refused):
             return Search(reading)
         start = time.perf_counter()
-        answer = self.recognizer.identify(Probe(reading.roi), top_k=TOP_K)
+        answer = self.recognizer.identify(Probe(reading.roi), top_k=top_k)
         seconds = time.perf_counter() - start
         return Search(reading, answer.subject_id, answer.candidates, answer.threshold, seconds)
 

@@ -17,17 +17,18 @@ from palmid.evaluation.results import (
     genuine_scores,
     scores,
 )
-from palmid.evaluation.site import TOP_K, Search, Site
+from palmid.evaluation.site import Search, Site
 from palmid.matching.probe import Probe
 from palmid.recognition.answers import Verification
 
+DEEPEST_RANK = 20  # The most candidates that an answer lists.
 WORST = 12  # Mistakes listed of each kind.
 
 
 def closed_set(site: Site, searches: Sequence[Search]) -> ClosedSet:
     return ClosedSet(
         attempts=[_searched(search) for search in searches],
-        cmc=cumulative_matches((search.rank for search in searches), TOP_K),
+        cmc=cumulative_matches((search.rank for search in searches), DEEPEST_RANK),
         named_wrongly=Rate.of(search.named_wrongly for search in searches),
         enrolments_refused=Rate.of(palm in site.refusals for palm in site.palms),
         refusals=site.refusals,
