@@ -16,7 +16,7 @@ Method = Literal["rss", "s2dldp"]
 LINE_COLUMNS = 16
 LINE_ROWS = 32  # Of a line map's 80, after the shared reduction. The vote's cost goes with its square.
 LINE_POOL = 12  # A line map is smooth, so its last four 2D-PCA eigenvectors hold next to nothing.
-LINE_SHRINKAGE = 0.1  # Shots of one sitting vary less than later probes will, and a gallery may be tiny.
+LINE_SHRINKAGE = 0.6  # Shots of one sitting vary less than later probes will, and a gallery may be tiny.
 
 # On pixels these are the papers' own. On lines, each subspace draws half of the pool.
 _DEFAULTS: dict[tuple[Method, Features], dict[str, int]] = {
