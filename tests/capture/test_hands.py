@@ -96,6 +96,20 @@ def test_the_palm_is_found_upright_and_unmirrored(scene, identity):
     assert same_palm(generate_palm(identity), capture.roi)
 
 
+def test_only_a_small_palm_is_smoothed_and_so_comes_closer_to_its_skin():
+    clean = resize(generate_hand(0), 0.6)
+    noisy = as_bytes(clean + np.random.default_rng(0).normal(0, 8, clean.shape))
+    sighting = landmarks.locate(decode(save(noisy)))
+    onto = cv2.getAffineTransform(
+        np.float32([(at.real - 0.5, at.imag - 0.5) for at in sighting.corners[:3]]),
+        np.float32([(0, 0), (128, 0), (128, 128)]) - 0.5,
+    )
+    skin = cv2.warpAffine(np.float32(clean), onto, (128, 128))
+    assert np.std(accept(save(noisy)).roi - skin) < 0.8 * np.std(sighting.roi - skin)
+    large = save(resize(generate_hand(0), 2), "BMP")
+    np.testing.assert_array_equal(accept(large).roi, landmarks.locate(decode(large)).roi)
+
+
 def test_hands_of_two_people_do_not_match():
     assert not same_palm(*(accept(save(generate_hand(identity))).roi for identity in (0, 2)))
 

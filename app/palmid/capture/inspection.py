@@ -84,4 +84,4 @@ def _merit(sighting: Sighting, capture: Capture) -> tuple[bool, bool, bool, Trus
 def _judged(picture: Picture, sighting: Sighting) -> Capture:
     (width, height), (rows, columns) = picture.size, picture.grey.shape
     corners = tuple((at.real * width / columns, at.imag * height / rows) for at in sighting.corners)
-    return Capture(sighting.roi, sighting.kind, corners, picture.size, judge(sighting))
+    return Capture(sighting.without_grain(), sighting.kind, corners, picture.size, judge(sighting))

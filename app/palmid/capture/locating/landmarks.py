@@ -15,6 +15,7 @@ MOST_LOOKS = 4
 FAINT, PRESENT = 0.2, 0.8  # The landmark network's confidence that earns another look, and that convinces.
 SURE_OF_SIDE = 0.3  # From even odds of palm and back.
 SETTLED = 0.15  # In spans: how far the palm's joints may move between two looks.
+GRAIN = 1.15  # Demosaicing and compression spread a camera's noise over about this many pixels.
 DISTANT = 0.1  # A palm this short, as a share of the frame, may be a bystander's.
 LIKE_SIZE = 0.6  # A second hand of this share of the first one's length may be the one that is meant.
 
@@ -49,7 +50,7 @@ def locate(picture: Picture, width: float = 1.2, gain: float = 1) -> Sighting | 
     sure = sure or bool(faults[SEVERAL_HANDS])  # Any other locator would pick one of them.
     found = tuple(reason for reason, holds in faults.items() if holds) + sighting.faults
     trust = Trust.SURE if sure and not distant else Trust.LIKELY
-    return replace(sighting, faults=found, known_hand=sure, trust=trust)
+    return replace(sighting, faults=found, known_hand=sure, trust=trust, grain=GRAIN)
 
 
 def _hands(picture: Picture, width: float, gain: float) -> list[Skeleton]:
