@@ -91,6 +91,17 @@ def test_no_answer_names_a_subject_outside_the_keys_groups(site):
     assert fault(ask("POST", "/train")) == (403, "forbidden")
 
 
+def test_a_branch_cannot_force_in_a_twin_of_another_branchs_member(site):
+    site.enrol("alice", 1, groups="north")
+    site.enrol("secret", 2, groups="south")
+    key = site.new_key("admin", groups=["north"])["key"]
+    for subject_id in ("twin", "alice"):
+        refused = site.offer(subject_id, shots(2, 2, 3), key, force="true")
+        assert (fault(refused), "secret" in refused.text) == ((409, "duplicate_palm"), False)
+    assert site.who(2) == "secret"
+    site.offer("twin", shots(1, 2), key, force="true").raise_for_status()
+
+
 @sqlite_only
 def test_a_key_gives_and_takes_only_its_own_groups(site):
     key = site.new_key("enroll", "manage", groups=["north", "pool"])["key"]

@@ -112,3 +112,12 @@ def test_a_branch_keeps_the_events_of_an_erased_member_but_not_of_the_ids_next_o
 
     assert (actions(north), actions(south)) == (["delete_subject", "enroll", "identify"], ["enroll"])
     assert site.get("/events", north)["next"] == site.get("/events")["next"]
+
+
+def test_a_branch_sees_entries_about_nobody_only_from_its_own_keys(site):
+    north, south = (site.new_key("admin", groups=[name]) for name in ("north", "south"))
+    for key in (site.key, south["key"], north["key"]):
+        site.get("/subjects", key)  # Its entry counts the subjects that the key sees.
+    for path in ("/events", "/audit"):
+        seen = [(entry["actor"], entry["action"]) for entry in site.get(path, north["key"])["items"]]
+        assert seen == [(north["name"], "list_subjects")]

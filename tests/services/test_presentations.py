@@ -78,3 +78,7 @@ def test_a_dirty_reader_is_blamed_by_name(site):
     metrics = site.client.get("/metrics").text
     for outcome, count in (("read", 1), ("refused", 3)):
         assert f'palmid_reader_pattern_total{{key="{key["name"]}",outcome="{outcome}"}} {count}.0' in metrics
+
+    site.change("alice", suspended=True)  # She must now look like the stranger, unless to `explain`.
+    assert send("/identify", shot(1, 5)) == send("/identify", shot(4, 0))
+    assert site.send("/identify", shot(1, 5)).json()["reason"] == "suspended"

@@ -48,9 +48,8 @@ class Context:
             raise
 
     def _event(self, action: Action, subject_id: str | None, outcome: str, detail: str | None) -> Event:
-        return Event(
-            datetime.now(UTC), self.caller.name, action, subject_id, outcome, detail, self.request_id
-        )
+        now, key = datetime.now(UTC), self.caller
+        return Event(now, key.name, action, subject_id, outcome, detail, self.request_id, groups=key.groups)
 
 
 def storage_refusal(error: StorageError) -> RefusalError:

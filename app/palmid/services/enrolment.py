@@ -6,7 +6,12 @@ from palmid.capture import Kind, accept, encode_roi
 from palmid.errors import RefusalError
 from palmid.matching.probe import Probe
 from palmid.matching.template import TEMPLATE_VERSION
-from palmid.recognition.admission import DuplicatePalmError, PalmMismatchError, ReaderPatternError
+from palmid.recognition.admission import (
+    DuplicatePalmError,
+    PalmMismatchError,
+    ReaderPatternError,
+    duplicates_of,
+)
 from palmid.recognition.enrolment import Placement, digest, place
 from palmid.schemas.fields import MAX_SAMPLES
 from palmid.schemas.subjects import EnrollRequest, Enrolment
@@ -122,8 +127,18 @@ def find_place(
     # Under the write lock this snapshot stays the newest, so of two racing enrolments one sees the other.
     snapshot = context.service.replica.current()
     recognizer = snapshot.recognizer
+
+    def sees(owner: str) -> bool:
+        return context.caller.sees(snapshot.standings.of([owner])[owner].groups)
+
     try:
-        return place(recognizer, subject_id, probes, held, new_palm=new_palm, force=force)
+        placement = place(recognizer, subject_id, probes, held, new_palm=new_palm, force=force)
+        if force and placement.new and context.caller.groups:
+            # A forced twin would shut out somebody whom this key may not change.
+            for image, owner, _ in duplicates_of(recognizer, subject_id, probes):
+                if not sees(owner):
+                    raise DuplicatePalmError(image, owner)
+        return placement
     except PalmMismatchError as error:
         if error.image is None:  # A failed verification in all but name.
             context.service.failures.record(context.caller, subject_id, matched=False)
@@ -134,11 +149,11 @@ def find_place(
             context.service.failures.record(context.caller, subject_id, matched=False)
         raise reader_pattern(error.image) from None
     except DuplicatePalmError as error:
-        groups = snapshot.standings.of([error.subject_id])[error.subject_id].groups
-        known = context.caller.may("read") and context.caller.sees(groups)
+        known = context.caller.may("read") and sees(error.subject_id)
         owner = f"the subject '{error.subject_id}'" if known else "another subject"
+        admin = "an admin without groups" if force else "an admin"
         detail = (
-            f"This palm is already enrolled for {owner}. If that is a mistake, an admin can send force=true."
+            f"This palm is already enrolled for {owner}. If that is a mistake, {admin} can send force=true."
         )
         raise RefusalError(
             "duplicate_palm", detail, image=error.image, subject_id=error.subject_id if known else None

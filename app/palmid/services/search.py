@@ -36,7 +36,7 @@ def identify(context: Context, request: IdentifyRequest) -> Identification:
         found = result.subject_id
         reason = _bar(context, found) if found else "ambiguous" if result.ambiguous else "unknown"
         context.service.failures.record(context.caller, None, matched=not reason)
-        _heed_marks(context, frames, marked=result.marked, decided=reason != "unknown")
+        _heed_marks(context, frames, reason, marked=result.marked)
     context.record_later("identify", found, _decision(reason), reason)
     answer = Identification(decision=_decision(reason), subject_id=None if reason else found, candidates=[])
     if context.caller.may("explain"):
@@ -81,7 +81,7 @@ def verify(context: Context, request: VerifyRequest) -> Verification:
         reason = bar if result and (result.match or hidden) else "unknown"
         context.service.failures.record(context.caller, subject_id, matched=not reason)
         if result and not hidden:
-            _heed_marks(context, frames, marked=result.marked, decided=result.match)
+            _heed_marks(context, frames, reason, marked=result.marked)
     if result is None:
         context.record_later("verify", subject_id, "unknown_subject")
         if context.caller.may("explain"):
@@ -129,9 +129,13 @@ def _frames(context: Context, subject_id: str | None, request: Presentation) -> 
     return {index: Probe(roi) for index, roi in rois.items()}
 
 
-def _heed_marks(context: Context, frames: dict[int, Probe], *, marked: bool, decided: bool) -> None:
+def _heed_marks(
+    context: Context, frames: dict[int, Probe], reason: NoMatchReason | None, *, marked: bool
+) -> None:
     """Marks that leave a palm readable are only counted. Where they do not, "nobody" would be a guess."""
     if marked:
+        # Without `explain`, someone barred must get what a stranger gets.
+        decided = reason is None or (reason != "unknown" and context.caller.may("explain"))
         context.service.marked_captures[context.caller.name, "read" if decided else "refused"] += 1
         if not decided:
             raise reader_pattern(min(frames))

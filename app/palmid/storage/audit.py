@@ -46,8 +46,12 @@ class Filter:
 
 def add(connection: Connection, events: Sequence[Event]) -> None:
     """Write the entries, and note who was seen."""
-    shared = {"kept_from": clock.read(connection), "last_groups": None}
-    rows: list[dict[str, Any]] = [event._asdict() | shared for event in events]
+    steady = clock.read(connection)
+    rows: list[dict[str, Any]] = [
+        event._asdict()
+        | {"kept_from": steady, "last_groups": None if event.subject_id else _listed(event.groups)}
+        for event in events
+    ]
     if waited := [row for row in rows if row["revision"] is not None and row["subject_id"]]:
         _follow_subjects(connection, waited)
     connection.execute(insert(audit), rows)
@@ -98,13 +102,13 @@ def _passing(wanted: Filter) -> ColumnElement[bool]:
 
 
 def visible_to(groups: Collection[str]) -> ColumnElement[bool]:
-    """Entries about nobody, about a member of the groups, or about someone who was one when erased."""
+    """Entries about the groups' members, now or when erased, and their own keys' entries about nobody."""
     if not groups:
         return true()
     member = audit.c.last_groups.is_(None) & standings.within(audit.c.subject_id, groups)
     # Not LIKE, which ignores case in SQLite.
     was = (func.replace(audit.c.last_groups, _listed([name]), "") != audit.c.last_groups for name in groups)
-    return or_(audit.c.subject_id.is_(None), member, *was)
+    return or_(member, *was)
 
 
 def history(connection: Connection, subject_id: str) -> list[AuditEntry]:

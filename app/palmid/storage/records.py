@@ -93,6 +93,7 @@ class Event(NamedTuple):
     detail: str | None = None
     request_id: str | None = None
     revision: int | None = None  # For one that waits: when `subject_id` was the subject's id.
+    groups: tuple[str, ...] = ()  # Of the key.
 
 
 class Record(BaseModel, frozen=True, from_attributes=True):

@@ -250,7 +250,7 @@ audit = Table(
     Column("detail", Text),
     Column("request_id", Text),
     Column("kept_from", Moment),  # The steady time of its writing.
-    Column("last_groups", Text),  # Null until its subject is erased.
+    Column("last_groups", Text),  # Its subject's once erased; with no subject, its key's.
     Index(None, "at", "id"),
     Index(None, "actor", "at"),
     Index(None, "action", "at"),
