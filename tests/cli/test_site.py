@@ -6,9 +6,7 @@ import re
 import pytest
 
 from tests.live import palm_png
-from tests.replicas import shots, sqlite_only
-
-pytestmark = sqlite_only
+from tests.replicas import shots
 
 
 @pytest.fixture(autouse=True)

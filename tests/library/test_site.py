@@ -5,10 +5,9 @@ from datetime import UTC, date, datetime, timedelta
 import pytest
 
 import palmid
-from tests.replicas import shots, sqlite_only
+from tests.replicas import shots
 
 
-@sqlite_only
 def test_people_and_events_work_the_same_both_ways(gallery):
     gallery.enroll(
         "al", shots(1, 0, 1), groups=["b", "a"], valid_until=date(2020, 1, 31), metadata={"n": "Ng"}

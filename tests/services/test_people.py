@@ -1,11 +1,13 @@
 """Renaming, finding and describing subjects."""
 
 import json
+import re
 
 import pytest
 
 from palmid.services import duplicates
 from tests.live import palm_png
+from tests.protection import KEY
 from tests.replicas import fault, shots, sqlite_only
 
 
@@ -50,12 +52,23 @@ def test_last_seen_is_the_last_match_and_reading_is_audited(site):
     assert history(site, "alice").count("read_subject") == 3
 
 
-def test_subjects_are_found_by_a_value_of_their_metadata(site):
-    people = {"a": {"name": "Élise Straße"}, "b": {"cards": [{"no": 40417}], "vip": True}, "elise": {}}
+@pytest.mark.parametrize(
+    ("database_url", "key"),
+    [("sqlite", None), ("sqlite", KEY), ("postgres", None)],
+    indirect=["database_url"],
+)
+def test_subjects_are_found_by_a_value_of_their_metadata(start, key):
+    site = start(encryption_key=key)
+    people = {
+        "a": {"name": "Élise Straße"},
+        "b": {"cards": [{"no": 40417}], "vip": True, "kin": "IVAN a/b"},
+        "elise": {},
+    }
     people["d"] = {"name": "E\u0301LISE 100%"}
     for palm, (subject_id, metadata) in enumerate(people.items()):
         site.enrol(subject_id, palm, metadata=json.dumps(metadata))
-    for query, ids in {"élise": "ad", "STRASSE": "a", "4041": "b", "%": "d", "name": "", "true": ""}.items():
+    found = {"élise": "ad", "STRASSE": "a", "4041": "b", "%": "d", "ivan A/": "b", "name": "", "true": ""}
+    for query, ids in found.items():
         assert [each["subject_id"] for each in site.get("/subjects", query=query)["items"]] == list(ids)
     first = site.get("/subjects", query="lise", limit=2)
     second = site.get("/subjects", query="lise", limit=2, cursor=first["next"])
@@ -120,6 +133,18 @@ def test_the_examples_in_the_docs_change_nothing(site):
                     sent += 1
     assert sent >= 3
     assert everything() == before
+
+
+@sqlite_only
+def test_the_examples_in_the_descriptions_work(site):
+    site.enrol("alice", 1)
+    replies = [
+        site.client.request(method, template.format(subject_id="alice"), json=json.loads(example))
+        for template, methods in site.get("/openapi.json")["paths"].items()
+        for method, operation in methods.items()
+        for example in re.findall(r"For example: `(.*?)`", operation.get("description", ""))
+    ]
+    assert sorted(reply.status_code for reply in replies) == [200, 201, 202]
 
 
 @pytest.mark.parametrize(

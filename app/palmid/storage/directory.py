@@ -3,9 +3,10 @@
 import unicodedata
 from collections.abc import Collection, Iterator
 
-from sqlalchemy import Connection, Text, cast, func, select, true
+from sqlalchemy import ColumnElement, Connection, Text, cast, func, select, true
 
 from palmid.storage import standings, state
+from palmid.storage.sealed import keyring_of
 from palmid.storage.tables import memberships, subjects
 
 BATCH = 2000
@@ -32,8 +33,7 @@ def search(
     wanted, found, total = fold(query), list[str](), 0
     later = subjects.c.id > after if after else true()  # The database has its own order of text.
     statement = select(subjects.c.id, subjects.c.folded_id, subjects.c.metadata, later)
-    described = cast(subjects.c.metadata, Text) != "{}"
-    possible = subjects.c.folded_id.contains(wanted, autoescape=True) | described
+    possible = true() if keyring_of(connection.dialect).key_id else _may_hold(wanted)
     statement = statement.where(standings.within(subjects.c.id, groups), possible).order_by(subjects.c.id)
     with connection.execute(statement.execution_options(yield_per=BATCH)) as rows:
         for subject_id, folded_id, metadata, is_later in rows:
@@ -42,6 +42,14 @@ def search(
                 if is_later and len(found) < limit:
                     found.append(subject_id)
     return found, total
+
+
+def _may_hold(wanted: str) -> ColumnElement[bool]:
+    """A quick test that misses nobody. Stored JSON is ASCII: any other letter is an escape, and passes."""
+    # In a Turkish locale, PostgreSQL's "I" is no capital "i".
+    text = cast(subjects.c.metadata, Text().with_variant(Text(collation="C"), "postgresql"))
+    in_id = subjects.c.folded_id.contains(wanted, autoescape=True)
+    return in_id | text.icontains(wanted, autoescape=True) | text.contains("\\", autoescape=True)
 
 
 def _values(item: object) -> Iterator[str]:

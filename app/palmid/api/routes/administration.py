@@ -1,16 +1,13 @@
 """Keys, the audit log and its feed, duplicates, export and import."""
 
-import asyncio
-from collections.abc import Generator
-from contextlib import closing
 from typing import Annotated
 
 from fastapi import APIRouter, Query
 from fastapi.responses import StreamingResponse
-from starlette.types import Message, Receive, Scope, Send
 
 from palmid.api.bodies import takes
-from palmid.api.calls import AnyKey, Call, IsAdmin, MayEnroll, MayFollow, MayManage
+from palmid.api.calls import AnyKey, IsAdmin, MayEnroll, MayFollow, MayManage
+from palmid.api.downloads import Download
 from palmid.api.problems import OF_A_BODY, problems
 from palmid.schemas.audit import AuditPage, AuditQuery, EventPage, EventQuery
 from palmid.schemas.fields import RowId
@@ -37,7 +34,11 @@ async def whoami(call: AnyKey) -> Identity:
     "/keys", status_code=201, openapi_extra=takes(KeyRequest), responses=problems(*OF_A_BODY, "name_taken")
 )
 async def create_key(call: IsAdmin) -> NewKey:
-    """Make a key. Give each device its own, with as few scopes as it needs."""
+    """Make a key. Give each device its own, with as few scopes as it needs.
+
+    For example: `{"name": "north door", "scopes": ["identify"], "groups": ["north"]}`.
+    The prefilled body is refused until you give it a name.
+    """
     return await call.run_on_body(KeyRequest, keys.create)
 
 
@@ -74,23 +75,6 @@ async def list_duplicates(call: MayManage, query: Annotated[DuplicateQuery, Quer
     Each stored image costs a search, so a page ends after ten seconds: follow `next` until it is null.
     """
     return await call.run(duplicates.page, query)
-
-
-class Download(StreamingResponse):
-    """Closes its source however it ends, and gives up on a reader that has stopped reading."""
-
-    def __init__(self, call: Call, chunks: Generator[bytes, None, None], name: str, media_type: str) -> None:
-        super().__init__(
-            chunks, headers={"Content-Disposition": f'attachment; filename="{name}"'}, media_type=media_type
-        )
-        self._chunks, self._timeout = chunks, call.gate.service.settings.transfer_timeout_seconds
-
-    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        async def send_in_time(message: Message) -> None:
-            await asyncio.wait_for(send(message), self._timeout)
-
-        with closing(self._chunks):
-            await super().__call__(scope, receive, send_in_time)
 
 
 @router.get("/export", response_class=StreamingResponse, responses={200: ZIP, **problems("unknown_subject")})

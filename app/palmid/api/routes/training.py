@@ -25,6 +25,8 @@ async def train(call: MayManage) -> Job:
 
     The service retrains by itself after changes, with the last recipe that succeeded here.
     A field left out takes its default, so an empty body goes back to the default recipe.
+
+    For example: `{"method": "rss", "subspaces": 200}`. The prefilled body is refused until you pick a method.
     """
     return await call.run_on_body(Recipe, training.request)
 
