@@ -10,6 +10,7 @@ import typer
 
 from palmid.cli.exits import connect
 from palmid.cli.terminal import AsJson, show_json, show_table, when
+from palmid.drafts import replacing
 
 if TYPE_CHECKING:
     from palmid.storage.records import AuditEntry
@@ -64,9 +65,8 @@ def events(
             for entry in page.items:
                 typer.echo(json.dumps(entry.model_dump(mode="json")))
             if cursor_file and page.next != cursor:  # Afterwards, so that a crash repeats and never skips.
-                draft = cursor_file.with_name(f".{cursor_file.name}.new")
-                draft.write_text(page.next, encoding="ascii")
-                draft.replace(cursor_file)
+                with replacing(cursor_file) as draft:
+                    draft.write_text(page.next, encoding="ascii")
             cursor = page.next
             if not page.items:
                 if not follow:

@@ -7,10 +7,14 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 
 from palmid.errors import RefusalError
-from palmid.storage.records import Bar, Key, Scope, Standing
+from palmid.storage.records import Action, Bar, Event, Key, Scope, Standing
 
 ADMIN_NAME = "admin"
 OPERATOR_NAME = "operator"  # In the audit log: the server itself, or someone at its command line.
+
+
+def by_operator(action: Action, subject_id: str | None = None, detail: str | None = None) -> Event:
+    return Event(datetime.now(UTC), OPERATOR_NAME, action, subject_id, detail=detail)
 
 
 def generate_key() -> str:

@@ -5,20 +5,18 @@ import os
 from collections.abc import Iterable, Iterator
 from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass
-from datetime import UTC, datetime
 from pathlib import Path
 
 from palmid.drafts import replacing
 from palmid.encryption import SealError, chunks_of
 from palmid.runtime import templates
-from palmid.runtime.access import ADMIN_NAME, OPERATOR_NAME
+from palmid.runtime.access import ADMIN_NAME, by_operator
 from palmid.runtime.ledger import redo
 from palmid.runtime.scratch import scratch_file
 from palmid.settings import Settings, sqlite_url
 from palmid.storage import audit, backups, erasures, rekeying, state
 from palmid.storage.database import Database, SetupError, StorageError
 from palmid.storage.migrate import migrate, version_of
-from palmid.storage.records import Event
 
 LABEL = b"backup"
 CHECKSUM = b"palmid sha256 "  # SQLite ignores what follows its last page.
@@ -48,7 +46,7 @@ def back_up(settings: Settings, file: Path) -> None:
         with replacing(file) as draft, scratch_file(database, settings.data_dir) as copy:
             # A database that is full, or of an earlier release, needs its backup all the more.
             with suppress(StorageError), database.write() as connection:
-                audit.add(connection, [Event(datetime.now(UTC), OPERATOR_NAME, "backup")])
+                audit.add(connection, [by_operator("backup")])
             backups.save(database, copy)
             with copy.open("rb") as source, draft.open("wb") as output:
                 output.writelines(database.keyring.seal_stream(_with_checksum(chunks_of(source)), LABEL))
@@ -110,7 +108,7 @@ def restore(database: Database, backup: Database, *, undo_erasures: bool, undo_r
         )
         undone = ", erasures undone" * undo_erasures + ", revocations undone" * undo_revocations
         detail = f"{result.subjects} subjects{undone}"
-        audit.add(live, [Event(datetime.now(UTC), OPERATOR_NAME, "restore", detail=detail)])
+        audit.add(live, [by_operator("restore", detail=detail)])
     return result
 
 

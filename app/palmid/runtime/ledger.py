@@ -5,10 +5,9 @@ import os
 import re
 import threading
 from collections.abc import Iterable
-from datetime import UTC, datetime
 from pathlib import Path
 
-from palmid.runtime.access import OPERATOR_NAME
+from palmid.runtime.access import by_operator
 from palmid.storage import api_keys, audit, erasures, subjects
 from palmid.storage.database import Connection, Database
 from palmid.storage.erasures import Entry
@@ -100,18 +99,13 @@ def redo(connection: Connection) -> list[Event]:
         audit.add(connection, [event])
         events.append(event)
 
-    now = datetime.now(UTC)
     for subject_id, returned in erasures.returned_samples(connection).items():
         (subject,) = subjects.with_ids(connection, [subject_id])
         held = subject.sample_ids
         whole = any(returned.values()) or len(returned) == len(held)
-        record(
-            Event(
-                now, OPERATOR_NAME, "delete_subject" if whole else "delete_sample", subject_id, detail=AGAIN
-            )
-        )
+        record(by_operator("delete_subject" if whole else "delete_sample", subject_id, AGAIN))
         subjects.remove_samples(connection, subject, held if whole else list(returned))
     for key_id in erasures.returned_keys(connection):
         if key := api_keys.remove(connection, key_id):
-            record(Event(now, OPERATOR_NAME, "revoke_key", detail=key.name))
+            record(by_operator("revoke_key", detail=key.name))
     return events

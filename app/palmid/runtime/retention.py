@@ -7,12 +7,11 @@ import logging
 import time
 from datetime import UTC, datetime, timedelta
 
-from palmid.runtime.access import OPERATOR_NAME
+from palmid.runtime.access import by_operator
 from palmid.runtime.audit_writer import AuditWriter
 from palmid.settings import Settings
 from palmid.storage import audit, clock, standings, subjects
 from palmid.storage.database import Database
-from palmid.storage.records import Event
 
 log = logging.getLogger(__name__)
 
@@ -84,9 +83,6 @@ class Retention:
         with self._database.write(erasing=True) as connection:
             unseen = subjects.with_ids(connection, standings.unseen(connection, since, SUBJECTS))
             for subject in unseen:
-                entry = Event(
-                    datetime.now(UTC), OPERATOR_NAME, "delete_subject", subject.subject_id, detail="unseen"
-                )
-                audit.add(connection, [entry])
+                audit.add(connection, [by_operator("delete_subject", subject.subject_id, "unseen")])
                 subjects.remove_samples(connection, subject, subject.sample_ids)
         return len(unseen) == SUBJECTS
