@@ -261,3 +261,12 @@ def test_a_folder_does_not_bring_back_what_was_erased(palmid, server):
     assert (again.code, [entry["code"] for entry in again.json["skipped"]]) == (0, ["erased"] * 4)
     assert gallery(server) == {"bob": [("", 2)]}
     assert palmid("import", "staff", "--json", "--undo-erasures").json["added"] == 4
+
+
+def test_images_that_were_refused_do_not_bring_back_an_erased_subject(palmid, server):
+    shots("staff/alice/left/", 1, range(2))
+    shots("staff/alice/", 2, range(2))  # Her other hand, which is refused without --two-hands.
+    assert palmid("import", "staff", "--json").json["added"] == 2
+    server.client.delete("/subjects/alice")
+    again = palmid("import", "staff", "--json")
+    assert (gallery(server), [entry["code"] for entry in again.json["skipped"]]) == ({}, ["erased"] * 4)

@@ -14,7 +14,7 @@ from palmid.errors import RefusalError
 if TYPE_CHECKING:
     from palmid import Gallery
 
-MISMATCH, DUPLICATE, FULL = "palm_mismatch", "duplicate_palm", "palm_full"
+MISMATCH, DUPLICATE, FULL, ERASED = "palm_mismatch", "duplicate_palm", "palm_full", "erased"
 
 ANOTHER_PALM = "It does not match the subject's palm. If it is their other hand, move it to left/ or right/."
 NO_MAIN_PALM = "No palm stands out. Give each person a folder, and use left/ and right/ or --two-hands."
@@ -43,6 +43,7 @@ class SubjectImport:
     added: int = 0
     problems: dict[Image, RefusalError] = field(default_factory=dict)
     confirmed: bool = False  # Some image was accepted, so this id does belong to this person.
+    erasure: RefusalError | None = None  # The subject was erased, so no other pile may enrol them either.
 
     def run(self) -> None:
         unconfirmed = []
@@ -64,7 +65,9 @@ class SubjectImport:
         size = min(len(images), MAX_SAMPLES)
         batch = [images[step * len(images) // size] for step in range(size)]  # From all through the pile.
         later = [image for image in images if image not in batch]
-        if problem := self._start_palm(batch, later, hand, new_palm):
+        if problem := self.erasure or self._start_palm(batch, later, hand, new_palm):
+            if problem.code == ERASED and problem.image is None:
+                self.erasure = problem
             self.problems |= dict.fromkeys([*batch, *later], problem)
             return
         for image in later:
