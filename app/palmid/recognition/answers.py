@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from palmid.arrays import Floats
+from palmid.arrays import Floats, Ints
 from palmid.subspace.tally import tally
 
 
@@ -13,13 +13,16 @@ from palmid.subspace.tally import tally
 class Vote:
     """Each subspace's nearest neighbour among the samples polled."""
 
-    subjects: Sequence[str] = ()
+    owners: Sequence[str] = ()  # Of the samples that `nearest` counts in.
+    nearest: Ints = field(default_factory=lambda: np.zeros(0, np.int64))
     distances: Floats = field(default_factory=lambda: np.zeros(0, np.float32))
     polled: int = 0
 
     def counts(self) -> dict[str, int]:
         """Return the votes of each subject that has any, winner first."""
-        return dict(tally(self.subjects, self.distances))
+        names = sorted(set(self.owners))
+        numbers = np.array([names.index(owner) for owner in self.owners], np.int64)
+        return {names[number]: votes for number, votes in tally(numbers[self.nearest], self.distances)}
 
 
 @dataclass(frozen=True)
@@ -45,14 +48,15 @@ class Identification:
 
     @property
     def subspaces(self) -> int:
-        return len(self.vote.subjects)
+        return len(self.vote.nearest)
 
     @property
     def samples_polled(self) -> int:
         return self.vote.polled
 
     def ballots(self) -> list[tuple[str, float]]:
-        return list(zip(self.vote.subjects, self.vote.distances.tolist(), strict=True))
+        subjects = [self.vote.owners[index] for index in self.vote.nearest]
+        return list(zip(subjects, self.vote.distances.tolist(), strict=True))
 
 
 @dataclass(frozen=True)

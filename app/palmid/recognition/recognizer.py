@@ -104,7 +104,8 @@ class Recognizer:
         ids, distances = poll.nearest(feature_matrices([probe.template], "pixels")[0])
         owners = {sample.id: sample.subject_id for sample in self.gallery.get(np.unique(ids).tolist())}
         alive = np.isin(ids, list(owners))  # A sample deleted during this search loses its votes.
-        vote = Vote([owners[sample_id] for sample_id in ids[alive].tolist()], distances[alive], len(poll))
+        nearest = np.searchsorted(sorted(owners), ids[alive])
+        vote = Vote([owners[each] for each in sorted(owners)], nearest, distances[alive], len(poll))
         winner = dict(list(vote.counts().items())[:1])
         found = self._search(probe, least, [one for name in winner for one in self.gallery.of_subject(name)])
         return _decided(_candidates(found, winner), vote, found, least)

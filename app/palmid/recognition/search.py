@@ -29,7 +29,7 @@ class Effort:
 
 
 ABOVE_CHANCE = 0.15  # Under every threshold, and over the agreement of nearly every stranger's lines.
-BEYOND_DOUBT = 0.33  # A higher score needs no second look.
+BEYOND_DOUBT = 0.3  # A higher score needs no second look.
 LOOKS = 3  # Each starts from the last, so a cupped palm comes into line by steps.
 QUICK = Effort(poses=128, sides=1, shortlist=16, per_palm=2, exhaustive=False, second_look_from=ABOVE_CHANCE)
 THOROUGH = Effort(poses=len(POSES), sides=2, shortlist=48, per_palm=3, exhaustive=True, second_look_from=0)
@@ -69,7 +69,10 @@ def shortlist(
     """Return the samples in `first`, then the gallery's likeliest, leaving out the subject `besides`."""
     queries = probe.queries(effort.poses, effort.sides)
     chosen, seen = {sample.id: sample for sample in first}, Counter(sample.palm_id for sample in first)
+    room = max(effort.shortlist, len(first) + effort.shortlist // 2)
     for sample in gallery.nearest(queries, SPARE * effort.shortlist, exhaustive=effort.exhaustive):
+        if len(chosen) == room:
+            break
         if (
             sample.id not in chosen
             and seen[sample.palm_id] < effort.per_palm
@@ -77,7 +80,7 @@ def shortlist(
         ):
             chosen[sample.id] = sample
             seen[sample.palm_id] += 1
-    return list(chosen.values())[: max(effort.shortlist, len(first) + effort.shortlist // 2)]
+    return list(chosen.values())
 
 
 def compare(
@@ -119,7 +122,6 @@ def _poll(model: Model, overlay: Overlay, samples: Sequence[Sample], subjects: I
     """Return the ballots, and for each sample that is proven, its subject's share of them."""
     distances = model.ensemble.lengths(overlay.differences)
     nearest = distances.argmin(axis=1)
-    names = [sample.subject_id for sample in samples]
-    vote = Vote([names[index] for index in nearest.tolist()], distances.min(axis=1), len(samples))
+    vote = Vote([sample.subject_id for sample in samples], nearest, distances.min(axis=1), len(samples))
     shares = np.bincount(subjects[nearest], minlength=len(samples))[subjects] / len(nearest)
     return vote, (shares * [sample.id <= model.proven_until for sample in samples]).astype(np.float32)
