@@ -135,6 +135,16 @@ def test_a_front_cameras_mirror_image_matches(site):
     assert [site.verify("subject-2", probe(palm, device=mirrored)).match for palm in (2, 3)] == [True, False]
 
 
+def test_the_papers_mode_polls_the_mirror_image_too():
+    recognizer = trained(enrolled(6), features="pixels")
+    assert recognizer.identify(probe(2, 0, mirrored)).subject_id == "subject-2"
+
+
+def test_full_palms_do_not_shorten_the_list():
+    recognizer = enrolled(6, shots=20)
+    assert {len(recognizer.identify(probe(palm, 30), top_k=6).candidates) for palm in range(6)} == {6}
+
+
 @pytest.mark.parametrize(
     ("palms", "named"),
     [((2, 2), "subject-2"), ((1000, 2, 1001), "subject-2"), ((2, 3), None), ((1000, 1001), None)],

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 from palmid.matching.probe import Probe
+from palmid.recognition import witnesses
 from palmid.recognition.admission import PalmMismatchError, ReaderPatternError, admit
 from palmid.recognition.search import compare
 from palmid.synthetic.palm import generate_palm
@@ -42,10 +43,13 @@ def test_a_newcomer_on_a_reader_gone_dirty_does_not_become_everybody(mark):
 
 
 def test_strangers_who_agree_make_the_witness_in_their_way_stricter():
-    reader = Reader("scratches")
-    capture, own = probe(0, device=reader), [sample(0, device=reader)]
-    crowd = [sample(palm, device=reader) for palm in range(1, 9)]
-    assert compare(capture, own + crowd).scores[0] < compare(capture, own).scores[0] - 0.02
+    def score(own_weakest):
+        words = np.full((7, 6), 0.5)
+        words[0, own_weakest], words[1:, 0] = 0.3, 0.05
+        crowded = witnesses.Testimony(np.full(7, 0.4), words, np.zeros(7))
+        return crowded.among(np.arange(7), np.zeros(7), np.zeros(7, bool))[0]
+
+    assert (score(0), score(3)) == pytest.approx((0.3 - witnesses.CAUTIONS[0], 0.3))
 
 
 def test_a_twin_is_no_sign_of_marks():
@@ -53,15 +57,23 @@ def test_a_twin_is_no_sign_of_marks():
     assert compare(probe(0), [sample(0), twin]).scores[0] == compare(probe(0), [sample(0)]).scores[0]
 
 
-def test_the_vote_vouches_only_for_a_palm_that_others_have_followed():
-    recognizer = enrolled(8, device=Reader())
-    with_model = trained(recognizer, subspaces=50)
-    gains = []
-    for palm in (1, 7):
-        capture = probe(palm, device=Reader("sensor"))
-        gains.append(with_model.identify(capture).score - recognizer.identify(capture).score)
-    assert gains[0] > 0.02
-    assert gains[1] == 0
+@pytest.mark.parametrize("mark", ["film", "scratches", "shadow", "streaks"])
+def test_a_palm_enrolled_before_the_glass_was_wiped_wins_no_strangers_by_vote(mark):
+    reader = Reader(mark)
+    clean = [sample(palm, shot, device=Reader()) for palm in range(1, 5) for shot in range(2)]
+    recognizer = trained(enrolled(1, shots=3, device=reader).changed(clean), subspaces=50)
+    for capture in (probe(palm, device=reader) for palm in STRANGERS):
+        assert recognizer.identify(capture).subject_id is None
+        assert not recognizer.verify("subject-0", capture).match
+
+
+@pytest.mark.parametrize(
+    ("lines", "vote", "proven", "score"),
+    [(0.24, 1, True, 0.24), (0.24, 0.2, True, 0.2), (0.24, 1, False, 0.2), (0.4, 1, True, 0.2)],
+)
+def test_the_vote_helps_a_faint_palm_that_others_have_followed(lines, vote, proven, score):
+    weak = witnesses.Testimony(np.array([lines]), np.array([[*[0.5] * 5, 0.2]]), np.zeros(1))
+    assert weak.among(np.zeros(1), np.array([vote]), np.array([proven]))[0] == pytest.approx(score)
 
 
 def test_drowned_images_are_blamed_on_the_reader():

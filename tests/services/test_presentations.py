@@ -39,7 +39,7 @@ def test_frames_of_two_people_name_nobody(door):
         door.post("/identify", files=shown).json().items()
         >= {"subject_id": None, "reason": "ambiguous"}.items()
     )
-    assert door.post("/verify", data={"subject_id": "alice"}, files=shown).json()["decision"] == "no_match"
+    assert door.post("/verify", data={"subject_id": "alice"}, files=shown).json()["reason"] == "ambiguous"
 
 
 @pytest.mark.parametrize(
@@ -71,12 +71,13 @@ def test_a_dirty_reader_is_blamed_by_name(site):
     for refusal in (
         send("/identify", shot(4, 0)),
         send("/verify", shot(4, 0), subject_id="bob"),
+        send("/verify", shot(4, 0), subject_id="nobody"),  # Or the refusal would tell who is enrolled.
         send("/enroll", shot(4, 0), subject_id="bob"),
     ):
         assert (refusal["code"], refusal["reasons"]) == ("poor_quality", ["reader_pattern"])
         assert "clean the glass" in refusal["detail"]
     metrics = site.client.get("/metrics").text
-    for outcome, count in (("read", 1), ("refused", 3)):
+    for outcome, count in (("read", 1), ("refused", 4)):
         assert f'palmid_reader_pattern_total{{key="{key["name"]}",outcome="{outcome}"}} {count}.0' in metrics
 
     site.change("alice", suspended=True)  # She must now look like the stranger, unless to `explain`.

@@ -13,6 +13,8 @@ from palmid.matching.probe import Probe
 from palmid.matching.search_keys import rank_keys
 from palmid.matching.warps import warp_roi
 
+CLEARER = 0.05  # A new warp must gain more than chance does, or each would be one more try for a stranger.
+
 
 class Overlay:
     """A probe, or its mirror image, laid on each template from the pose at which their keys agree best."""
@@ -58,9 +60,9 @@ class Overlay:
         """Lines that marks drown agree nowhere else, so the maps may take a new warp without them."""
         lines = line_agreement(side.lines, self._codes[these], warps)
         maps, differences = self._compare_maps(side, these, warps)
-        clearer = lines.min(axis=1) > self.lines[these].min(axis=1)
+        clearer = lines.min(axis=1) > self.lines[these].min(axis=1) + CLEARER
         self.lines[these[clearer]] = lines[clearer]
-        moved = clearer | (maps.min(axis=1) > self.maps[these].min(axis=1))
+        moved = clearer | (maps.sum(axis=1) > self.maps[these].sum(axis=1))
         self._warps[these[moved]] = warps[moved]
         self.maps[these[moved]], self.differences[these[moved]] = maps[moved], differences[moved]
 

@@ -14,7 +14,6 @@ from palmid.recognition.search import QUICK, THOROUGH, compare, shortlist
 # Images sent together are taken for one palm unless they are clearly not: this is the rate at which
 # two different palms pass for one.
 TOGETHER = 1e-3
-TOGETHER_CREDIT = 0.05  # The sender vouches for them too, though for less than a vote of the subspaces.
 
 
 class DuplicatePalmError(Exception):
@@ -83,7 +82,7 @@ def _require_one_palm(probes: Sequence[Probe], known: Sequence[int | None]) -> N
             if found.scores.min() < least:
                 found = compare(probe, apart)
             linked = {
-                groups[apart[at].id] for at in np.flatnonzero(found.testimony.alone(TOGETHER_CREDIT) >= least)
+                groups[apart[at].id] for at in np.flatnonzero(found.testimony.alone(vouched=True) >= least)
             }
             marked |= found.marked(least)
             groups = [groups[index] if group in linked else group for group in groups]

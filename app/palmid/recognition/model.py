@@ -14,8 +14,8 @@ from palmid.subspace.recipe import Recipe
 
 MODEL_VERSION = 2  # Raise this with any change to the stored form; stored models are then retrained.
 TRAINING_SAMPLES = 20_000  # The scatter matrices are settled long before this many.
-# Marks last, so those on a sample are on later samples too, and give themselves away by making these agree as
-# well. Until this many other palms have followed it, a sample may be the only one from a dirty reader.
+# Marks tend to last, so those on a sample are on later ones too, and show when these agree as well. Until
+# this many other palms have followed it, a sample is the likeliest to be the only one from a dirty reader.
 PROVEN_BY = 3
 _HEADER = f"palmid model {MODEL_VERSION} for templates {TEMPLATE_VERSION}\n".encode()
 _DIGEST = hashlib.sha256().digest_size
@@ -29,7 +29,7 @@ class Model:
     ensemble: Ensemble
     palms: int
     samples: int
-    proven_until: int  # The vote vouches for samples up to this id.
+    proven_until: int  # The vote gives credit only to samples up to this id.
 
     @property
     def subspaces(self) -> int:

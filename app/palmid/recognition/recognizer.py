@@ -12,10 +12,13 @@ from palmid.recognition.decision import NARROW, Policy, stands_out, threshold
 from palmid.recognition.gallery import Gallery, MemoryGallery, Sample
 from palmid.recognition.model import Model
 from palmid.recognition.search import ABOVE_CHANCE, QUICK, THOROUGH, Comparisons, compare, shortlist
-from palmid.recognition.witnesses import MOST_CAUTION, VOUCHED
+from palmid.recognition.witnesses import CAUTIONS
 from palmid.subspace.ensemble import Ensemble
 from palmid.subspace.exact_vote import ExactVote
 from palmid.subspace.recipe import Recipe
+
+WITHIN_REACH = 0.7  # Of the threshold. No vote and no rivals can lift a lower score past it.
+LISTING_SPARE = 20  # Enough to reach past palms that are full of samples.
 
 
 @dataclass(frozen=True)
@@ -70,18 +73,29 @@ class Recognizer:
         names = {self.identify(frame, top_k=1).subject_id for frame in failed} - {None, samples[0].subject_id}
         return Verification(max(scores), least, bool(names), any(each.marked(least) for each in found))
 
+    def sees_marks(self, *frames: Probe) -> bool:
+        """Say whether the frames share a reader's marks with the gallery, whoever they claim to show."""
+        least = threshold(len(self.gallery), self.policy.fpir)
+        return any(
+            compare(frame, shortlist(self.gallery, frame, QUICK), QUICK).marked(least) for frame in frames
+        )
+
     def claim(self, probe: Probe, samples: Sequence[Sample], least: float) -> Comparisons:
         """Compare the probe with one subject's samples and, where that could tip the scales, with rivals'."""
         found = compare(probe, samples, QUICK)
-        if found.best < least + MOST_CAUTION:
+        if found.best < least + CAUTIONS.max():
             found = compare(probe, samples)
-        if least - VOUCHED <= found.best < least + MOST_CAUTION:
+        if least * WITHIN_REACH <= found.best < least + CAUTIONS.max():
             found = compare(probe, shortlist(self.gallery, probe, QUICK, samples), THOROUGH, self.model)
         return found
 
     def _identify(self, probe: Probe, least: float) -> Identification:
         if self._poll:
-            return self._identify_as_published(probe, least, self._poll)
+            answer = self._identify_as_published(probe, least, self._poll)
+            if answer.subject_id or answer.ambiguous:
+                return answer
+            mirrored = self._identify_as_published(probe.mirrored, least, self._poll)
+            return mirrored if mirrored.subject_id else answer
         found = self._search(probe, least)
         votes = found.vote.counts()
         candidates = [
@@ -117,11 +131,9 @@ class Recognizer:
             votes = dict(list(answer.vote.counts().items())[len(listed) : count])
             samples = [sample for name in votes for sample in self.gallery.of_subject(name)]
             return listed + _candidates(compare(probe, samples), votes)
-        if len(listed) == count or len(names) < QUICK.shortlist // (2 * QUICK.per_palm):
-            return (
-                listed  # So few subjects, of two palms each, left room in the shortlist: there are no more.
-            )
-        wider = replace(QUICK, shortlist=2 * count, per_palm=1)
+        if len(listed) == count or len(self.gallery) <= len(names):
+            return listed
+        wider = replace(QUICK, shortlist=2 * count, per_palm=1, spare=LISTING_SPARE)
         found = compare(
             probe, [s for s in shortlist(self.gallery, probe, wider) if s.subject_id not in names], wider
         )

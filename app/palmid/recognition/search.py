@@ -26,6 +26,7 @@ class Effort:
     per_palm: int  # So that one palm's samples cannot crowd out a rival.
     exhaustive: bool  # Whether every key must be looked at, even where an index could guess.
     second_look_from: float  # The least agreement of lines that is worth one.
+    spare: int = 4  # Samples fetched for each place in the shortlist, since `per_palm` passes over some.
 
 
 ABOVE_CHANCE = 0.15  # Under every threshold, and over the agreement of nearly every stranger's lines.
@@ -33,7 +34,6 @@ BEYOND_DOUBT = 0.3  # A higher score needs no second look.
 LOOKS = 3  # Each starts from the last, so a cupped palm comes into line by steps.
 QUICK = Effort(poses=128, sides=1, shortlist=16, per_palm=2, exhaustive=False, second_look_from=ABOVE_CHANCE)
 THOROUGH = Effort(poses=len(POSES), sides=2, shortlist=48, per_palm=3, exhaustive=True, second_look_from=0)
-SPARE = 4  # Samples fetched for each place in the shortlist, since `per_palm` passes over some.
 
 
 @dataclass(frozen=True)
@@ -70,7 +70,7 @@ def shortlist(
     queries = probe.queries(effort.poses, effort.sides)
     chosen, seen = {sample.id: sample for sample in first}, Counter(sample.palm_id for sample in first)
     room = max(effort.shortlist, len(first) + effort.shortlist // 2)
-    for sample in gallery.nearest(queries, SPARE * effort.shortlist, exhaustive=effort.exhaustive):
+    for sample in gallery.nearest(queries, effort.spare * effort.shortlist, exhaustive=effort.exhaustive):
         if len(chosen) == room:
             break
         if (
@@ -99,10 +99,11 @@ def compare(
             if scores[index] < BEYOND_DOUBT and overlay.lines[index, WHOLE] >= effort.second_look_from:
                 _look_closer(overlay, index)
         testimony = Testimony.of(overlay)
-    vote, shares = Vote(), np.zeros(len(samples), np.float32)
+    vote, shares, proven_until = Vote(), np.zeros(len(samples), np.float32), -1
     if model and model.recipe.features == "lines" and samples:
-        vote, shares = _poll(model, overlay, samples, subjects)
-    return Comparisons(samples, testimony, testimony.among(subjects, shares), vote, alone.max(initial=0))
+        (vote, shares), proven_until = _poll(model, overlay, samples, subjects), model.proven_until
+    scores = testimony.among(subjects, shares, np.array([sample.id for sample in samples]) <= proven_until)
+    return Comparisons(samples, testimony, scores, vote, alone.max(initial=0))
 
 
 def _leaders(overlay: Overlay, subjects: Ints) -> list[int]:
@@ -119,9 +120,9 @@ def _look_closer(overlay: Overlay, index: int) -> None:
 
 
 def _poll(model: Model, overlay: Overlay, samples: Sequence[Sample], subjects: Ints) -> tuple[Vote, Floats]:
-    """Return the ballots, and for each sample that is proven, its subject's share of them."""
+    """Return the ballots, and each sample's subject's share of them."""
     distances = model.ensemble.lengths(overlay.differences)
     nearest = distances.argmin(axis=1)
     vote = Vote([sample.subject_id for sample in samples], nearest, distances.min(axis=1), len(samples))
     shares = np.bincount(subjects[nearest], minlength=len(samples))[subjects] / len(nearest)
-    return vote, (shares * [sample.id <= model.proven_until for sample in samples]).astype(np.float32)
+    return vote, shares.astype(np.float32)

@@ -15,18 +15,19 @@ from palmid.arrays import Floats, Ints
 from palmid.matching.agreement import WHOLE
 from palmid.matching.overlay import Overlay
 
-# Beside the lines as a whole. The weights put strangers about equally far under the threshold with each.
-WEIGHTS = np.array(
+# The witnesses beside the lines as a whole. The weight puts one stranger under the threshold, the caution
+# puts many there, and the credit is what a vote can add.
+WEIGHTS, CAUTIONS, CREDITS = np.array(
     [
-        1.2,  # Lines on the faintest skin: not scratches, dust, print or a shadow's edge.
-        1.5,  # Lines of the weakest orientation: not streaks.
-        1.6,  # Lines in the weaker half: not a picture spliced from two palms.
-        1.0,  # Folds: not a sensor's pattern.
-        1.0,  # Flow: not blotches.
-        1.1,  # Folds and flow together, less what the lines' agreement could leak into them: not a fine film.
+        (1.2, 0.06, 0.025),  # Lines on the faintest skin: not scratches, dust, print or a shadow's edge.
+        (1.4, 0.10, 0.05),  # Lines of the weakest orientation: not streaks.
+        (1.6, 0.06, 0.05),  # Lines in the weaker half: not a picture spliced from two palms.
+        (1.0, 0.08, 0.06),  # Folds: not a sensor's pattern.
+        (1.1, 0.16, 0.06),  # Flow: not blotches.
+        (1.1, 0.05, 0.06),  # Folds and flow together, less what leaks in from the lines: not a fine film.
     ],
     np.float32,
-)
+).T
 HALF = 2
 FOLDS_AND_FLOW = np.array([0.7, 0.3], np.float32)
 # At each agreement of the lines, the most that a film which caused all of it would give the broad fields.
@@ -36,7 +37,7 @@ LEAK = ((0, 0.35, 0.65), (0, 0.26, 0.6))
 # many chances, and must be surer.
 SUSPECT = (0.15, 0.2)  # Over this range, the agreement of a stranger's lines ceases to be chance.
 SOUND = 0.26  # A subject whom every witness gives this much is no stranger.
-CAUTION, MOST_CAUTION = 0.06, 0.13  # For each e-fold of suspects, and in all.
+CROWD = 6  # This many suspect samples call for all of the caution.
 FAR_LESS = 0.4  # Of the lines' agreement. A blurred or badly placed palm seldom gives a witness so little.
 
 # Under some lamps, and between two, strangers are less alike than the threshold allows for.
@@ -46,8 +47,11 @@ LIKENESS, LENIENCY = (
     (1.2, 1.0),
 )  # Their median agreement, and the weight that it gives the lines.
 
-VOTE = (0.3, 0.8)  # Over this share of the ballots, the subspaces come to vouch for a subject,
-VOUCHED = 0.09  # which adds this to every witness but the lines as a whole.
+# The subspaces read the broad fields, so marks can win their vote too. So it helps only a witness that is
+# little weaker than the lines, as with a faint palm, and not one far behind them, as with a mark.
+VOTE = (0.3, 0.8)  # Over this share of the ballots, they come to vouch for a subject.
+BEHIND = np.array([0.14, 0.14, 0.14, 0.14, 0.3, 0.14])  # Where credit ends. Blur sets the flow far back.
+FADING = 0.1  # It starts to fade this much sooner.
 
 
 @dataclass(frozen=True)
@@ -64,20 +68,20 @@ class Testimony:
         witnesses = np.column_stack([overlay.lines[:, WHOLE + 1 :], maps, broad]) * WEIGHTS
         return cls(lines, witnesses, (lines + maps.sum(axis=1)) / 3)
 
-    def alone(self, credit: float = 0) -> Floats:
-        """Return each sample's score as if there were no other, giving `credit` to the weakest witness."""
-        return _score(self.lines, self.witnesses.min(axis=1) + credit)
+    def alone(self, *, vouched: bool = False) -> Floats:
+        """Return each sample's score as if there were no other."""
+        return _score(self.lines, self._credited(vouched) if vouched else self.witnesses)
 
-    def among(self, subjects: Ints, vote: Floats) -> Floats:
+    def among(self, subjects: Ints, vote: Floats, proven: NDArray[np.bool_]) -> Floats:
         """Return each sample's score, given its subject's number and share of the ballots."""
-        lines, witnesses = self.lines, self.witnesses
+        lines, vouched = self.lines, np.interp(vote, VOTE, (0, 1))[:, None].astype(np.float32)
         if len(lines) >= RIVALS:
             lines = lines * np.interp(np.sort(self.likeness)[len(lines) // 2], LIKENESS, LENIENCY)
         same = subjects[:, None] == subjects
         suspicion = np.interp(self.lines, SUSPECT, (0, 1)) * ~(same @ (self.alone() >= SOUND))
-        stopped = suspicion[:, None] * (witnesses == witnesses.min(axis=1, keepdims=True))
-        witnesses = witnesses - np.minimum(CAUTION * np.log1p(~same @ stopped), MOST_CAUTION)
-        return _score(lines, witnesses.min(axis=1) + np.interp(vote, VOTE, (0, VOUCHED)))
+        stopped = suspicion[:, None] * (self.witnesses == self.witnesses.min(axis=1, keepdims=True))
+        caution = CAUTIONS * np.minimum(np.log1p(~same @ stopped) / np.log1p(CROWD), 1)
+        return _score(lines, self._credited(vouched * proven[:, None]) - caution)
 
     def marked(self, least: float) -> NDArray[np.bool_]:
         """Say whose lines pass the threshold `least`, while a witness fails and finds far less."""
@@ -85,6 +89,10 @@ class Testimony:
         far_less: Floats = np.clip(FAR_LESS * self.lines, least / 2, least)
         return (self.lines >= least) & (weakest < far_less)
 
+    def _credited(self, vouched: Floats | float) -> NDArray[Any]:
+        credit = CREDITS * ((BEHIND + self.witnesses - self.lines[:, None]) / FADING).clip(0, 1)
+        return np.asarray(self.witnesses + vouched * credit)
 
-def _score(lines: NDArray[Any], weakest: NDArray[Any]) -> Floats:
-    return np.asarray(np.minimum(lines, weakest).clip(0, 1), np.float32)
+
+def _score(lines: NDArray[Any], witnesses: NDArray[Any]) -> Floats:
+    return np.asarray(np.minimum(lines, witnesses.min(axis=1)).clip(0, 1), np.float32)

@@ -79,13 +79,16 @@ def verify(context: Context, request: VerifyRequest) -> Verification:
         result, bar = recognizer.verify(subject_id, *frames.values()), _bar(context, subject_id)
         hidden = bar == "not_in_group"  # Whether the palm is theirs is not for this key to learn.
         reason = bar if result and (result.match or hidden) else "unknown"
+        if result and result.ambiguous and not hidden:
+            reason = "ambiguous"
         context.service.failures.record(context.caller, subject_id, matched=not reason)
-        if result and not hidden:
-            _heed_marks(context, frames, reason, marked=result.marked)
+        if result is None and context.caller.may("explain"):
+            raise not_found("subject")
+        # Not from the claimed samples, or a refusal would tell that the id exists.
+        marked = recognizer.sees_marks(*frames.values()) if reason else bool(result and result.marked)
+        _heed_marks(context, frames, reason, marked=marked)
     if result is None:
         context.record_later("verify", subject_id, "unknown_subject")
-        if context.caller.may("explain"):
-            raise not_found("subject")
         recognizer.verify_against([_nobody()], *frames.values())  # Or speed would tell.
         return Verification(decision="no_match")
     context.record_later("verify", subject_id, _decision(reason), reason)
