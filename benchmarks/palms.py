@@ -56,7 +56,7 @@ class Panel:
         """The part that fits a gallery of `palms`, with at most `probes` of each kind, evenly chosen."""
         enrolled = dict(islice(self.enrolled.items(), palms))
         returning = [probe for probe in self.returning if probe[0] in enrolled]
-        return Panel(enrolled, _some(returning, probes), _some(self.strangers, probes))
+        return Panel(enrolled, some(returning, probes), some(self.strangers, probes))
 
     def scores(self) -> tuple[list[float], list[float]]:
         """Genuine and impostor scores, as /verify computes them."""
@@ -65,7 +65,7 @@ class Panel:
             for name, samples in self.enrolled.items()
         }
         recognizer, genuine, impostor = Recognizer(), [], []
-        for turn, (name, image) in enumerate(_some(self.returning, 400)):
+        for turn, (name, image) in enumerate(some(self.returning, 400)):
             probe, others = Probe(accept(image).roi), [other for other in palms if other != name]
             genuine.append(recognizer.verify_against(palms[name], probe).score)
             rivals = np.roll(others, turn * RIVALS)[:RIVALS]
@@ -77,7 +77,7 @@ def generated_shots(identity: int, count: int) -> list[bytes]:
     return [encode_roi(generate_palm(identity, shot)) for shot in range(count)]
 
 
-def _some(items: list, count: int) -> list:
+def some(items: list, count: int) -> list:
     count = min(count, len(items))
     return [items[index * len(items) // count] for index in range(count)]
 
