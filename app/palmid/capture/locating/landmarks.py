@@ -13,6 +13,7 @@ from palmid.capture.reasons import BACK_OF_HAND, CLOSED_HAND, SEVERAL_HANDS, TIL
 MOST_PROPOSALS = 3
 MOST_LOOKS = 4
 FAINT, PRESENT = 0.2, 0.8  # The landmark network's confidence that earns another look, and that convinces.
+PLAINLY_PRESENT = 0.95  # What the network makes of a contact scanner's picture stays below this.
 SURE_OF_SIDE = 0.3  # From even odds of palm and back.
 SETTLED = 0.15  # In spans: how far the palm's joints may move between two looks.
 GRAIN = 1.15  # Demosaicing and compression spread a camera's noise over about this many pixels.
@@ -46,6 +47,7 @@ def locate(picture: Picture, width: float = 1.2, gain: float = 1) -> Sighting | 
     }
     # With no fingers to go by, as on a contact scanner, the network guesses.
     sure = abs(hand.palm_side - 0.5) > SURE_OF_SIDE and _has_fingers(picture, hand, sighting.roi.mean())
+    sure = sure and hand.presence > PLAINLY_PRESENT
     distant = _length(hand) < DISTANT * max(picture.grey.shape)
     sure = sure or bool(faults[SEVERAL_HANDS])  # Any other locator would pick one of them.
     found = tuple(reason for reason, holds in faults.items() if holds) + sighting.faults
