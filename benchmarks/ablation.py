@@ -57,9 +57,7 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("folder", type=Path)
     parser.add_argument("--enroll", type=int, default=4, help="shots enrolled for each palm")
-    parser.add_argument(
-        "--probes", type=int, default=700, help="at most this many, and half as many strangers"
-    )
+    parser.add_argument("--probes", type=int, default=700, help="at most; and half as many strangers")
     given = parser.parse_args()
     threadpool_limits(1)
     ablate(given.folder, Plan(enroll=given.enroll), given.probes)
