@@ -3,12 +3,12 @@
 import shutil
 import sqlite3
 import subprocess
-from contextlib import closing
+from contextlib import closing, nullcontext
 from pathlib import Path
 
 import pytest
 
-from palmid.storage import samples, state
+from palmid.storage import samples, sqlite_log, state
 from palmid.storage.database import StorageError
 from tests.live import palm_png
 from tests.replicas import eventually, fault, shots, sqlite_only
@@ -105,6 +105,69 @@ def test_a_larger_file_may_be_copied_over_slowly(start, tmp_path, make):
     site.enrol("bob", 4)
     assert [site.who(identity) for identity in (1, 2, 3, 4)] == [None, "2", "3", "bob"]
     assert site.sql("PRAGMA integrity_check") == [("ok",)]
+
+
+@pytest.mark.parametrize("make", [copy_database, vacuum_into])
+@pytest.mark.parametrize("reading", [False, True])
+def test_a_copy_over_a_file_with_writes_in_its_log_is_used_whole(start, tmp_path, make, reading):
+    one, other = start(), start()
+    for replica in (one, other):
+        replica.service._upkeep.stop()
+    database = one.service.database
+    one.enrol("alice", 1)
+    make(database.file, tmp_path / "backup")
+    one.enrol("lost", 2)
+    database.scrub()
+    with database.read() if reading else nullcontext() as export:
+        if export:
+            state.read(export)
+        one.enrol("logged", 3)
+        copy_over(tmp_path / "backup", database.file)
+        assert fault(one.offer("carol", shots(4, 0))) == (503, "database_unavailable")
+    eventually(lambda: all([replica.client.get("/health/ready").is_success for replica in (one, other)]))  # noqa: C419
+    one.enrol("carol", 4)
+    database.scrub()
+    assert [other.who(identity) for identity in (1, 2, 3, 4)] == ["alice", None, None, "carol"]
+    assert one.sql("PRAGMA integrity_check") == [("ok",)]
+
+
+def test_a_write_whose_file_is_copied_over_meanwhile_is_not_acknowledged(site, tmp_path):
+    database = site.service.database
+    site.service._upkeep.stop()
+    copy_database(database.file, tmp_path / "backup")
+    site.enrol("lost", 2)
+    database.scrub()
+    with pytest.raises(StorageError), database.write() as connection:
+        state.advance(connection)
+        copy_over(tmp_path / "backup", database.file)
+    site.enrol("alice", 1)
+    assert (site.who(1), site.who(2), site.sql("PRAGMA integrity_check")) == ("alice", None, [("ok",)])
+
+
+@pytest.mark.parametrize("part", ["wal", "shm"])
+def test_writes_reach_the_disk_after_the_log_is_deleted(site, tmp_path, part):
+    file = site.service.database.file
+    site.service._upkeep.stop()
+    site.enrol("alice", 1)
+    Path(f"{file}-{part}").unlink()
+    site.enrol("bob", 2)
+    (crash := tmp_path / "crash").mkdir()
+    subprocess.run(["cp", file, f"{file}-wal", crash], check=True)
+    with closing(sqlite3.connect(crash / file.name)) as database:
+        assert database.execute("SELECT id FROM subjects").fetchall() == [("alice",), ("bob",)]
+
+
+def test_a_checkpoint_of_part_of_the_log_is_not_taken_for_a_copy(site, monkeypatch):
+    site.service._upkeep.stop()
+    monkeypatch.setattr(sqlite_log, "_is_sound", lambda _: pytest.fail("The whole file would be read."))
+    site.service.database.scrub()
+    site.enrol("alice", 1)
+    with closing(sqlite3.connect(site.service.database.file)) as other, site.service.database.read() as held:
+        state.read(held)
+        site.enrol("bob", 2)
+        ((_, logged, filed),) = other.execute("PRAGMA wal_checkpoint").fetchall()
+        assert 0 < filed < logged
+        assert (site.who(1), site.who(2)) == ("alice", "bob")
 
 
 def test_a_write_whose_file_goes_meanwhile_is_not_acknowledged(site):

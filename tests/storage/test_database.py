@@ -1,5 +1,7 @@
 """What is opened, and what is refused at the start."""
 
+import lzma
+import re
 import sqlite3
 from contextlib import closing
 
@@ -8,6 +10,7 @@ import pytest
 from palmid.runtime.setup import open_database
 from palmid.settings import Settings
 from palmid.storage.database import Database, SetupError
+from tests.examples import CHECKOUT
 
 
 @pytest.mark.parametrize("name", ["a%20b", "what?", "a?b=c", "no. #1", "100%", "Zoë: @ & 手"])
@@ -40,3 +43,17 @@ def test_a_database_that_is_not_utf8_is_refused_by_name(postgres, tmp_path, enco
             open_database(Settings(database_url=url, data_dir=tmp_path))
     finally:
         postgres.exec_driver_sql(f"DROP DATABASE {name} WITH (FORCE)")
+
+
+@pytest.mark.parametrize(("name", "former"), [("a%20b", "a b/palmid.db"), ("c?d", "c")])
+def test_a_gallery_that_the_first_release_kept_elsewhere_is_not_left_behind(tmp_path, name, former):
+    old, new = tmp_path / former, tmp_path / name / "palmid.db"
+    old.parent.mkdir(exist_ok=True)
+    old.write_bytes(lzma.decompress((CHECKOUT / "tests/upgrade/release-0.1.0/sqlite.db.xz").read_bytes()))
+    for _ in range(2):
+        with pytest.raises(SetupError, match=re.escape(f"gallery in {old}. ")):
+            open_database(Settings(data_dir=new.parent))
+    new.parent.mkdir()
+    old.rename(new)
+    with closing(open_database(Settings(data_dir=new.parent))) as database, database.connect() as connection:
+        assert connection.exec_driver_sql("SELECT subjects FROM state").scalar()

@@ -37,12 +37,11 @@ class StorageError(Exception):
 class Backend(Protocol):
     engine: Engine
     begin_read: str
-    begin_write: str
 
     def connect(self, seconds: float | None) -> AbstractContextManager[Connection]:
         """A connection on which each statement is answered within `seconds`, or fails."""
 
-    def confirm(self, connection: Connection) -> None:
-        """Raise if what was just committed is not in the database after all."""
+    def writing(self, connection: Connection) -> AbstractContextManager[None]:
+        """A transaction under the write lock. It raises if its commit is not in the database after all."""
 
     def close(self) -> None: ...

@@ -4,9 +4,10 @@ import hashlib
 import re
 import threading
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, suppress
 from pathlib import Path
 from typing import Any
+from urllib.parse import unquote
 
 from sqlalchemy import URL, Connection, make_url
 from sqlalchemy.exc import ArgumentError, DBAPIError, IntegrityError
@@ -32,6 +33,8 @@ class Database:
         parsed, hosts = _parse(url)
         self.name = Path(parsed.database or "palmid").stem
         self.file = Path(parsed.database or "").absolute() if parsed.get_backend_name() == "sqlite" else None
+        if self.file:
+            _refuse_to_strand(self.file)
         self._backend: Backend = Sqlite(self.file) if self.file else _postgres(parsed, hosts)
         self.keyring = keyring or Keyring()
         sealed.attach(self._backend.engine, self.keyring)
@@ -80,12 +83,8 @@ class Database:
         if erasing:
             self.scrub()
 
-    @contextmanager
-    def writing(self, connection: Connection) -> Iterator[None]:
-        connection.exec_driver_sql(self._backend.begin_write)
-        yield
-        connection.commit()
-        self._backend.confirm(connection)
+    def writing(self, connection: Connection) -> AbstractContextManager[None]:
+        return self._backend.writing(connection)
 
     def scrub(self) -> None:
         """Make erasures last, and empty SQLite's log, which holds deleted pages.
@@ -132,6 +131,17 @@ def _parse(text: str) -> tuple[URL, str]:
     if "?" in text:
         raise SetupError("PALMID_DATABASE_URL takes no options for SQLite. Write a ? in the path as %3F.")
     return url, ""
+
+
+def _refuse_to_strand(file: Path) -> None:
+    """Release 0.1.0 read the data folder's name as part of a URL, and so kept some databases elsewhere."""
+    former = Path(unquote(str(file).partition("?")[0]))
+    with suppress(OSError):
+        if file.name == "palmid.db" and not file.exists() and former.is_file():
+            raise SetupError(
+                f"There is no {file}, but palmid 0.1.0 kept this folder's gallery in {former}. Move that"
+                " file here, with its -wal file if it has one. For a new gallery, make an empty file here."
+            )
 
 
 def _postgres(url: URL, hosts: str) -> Backend:

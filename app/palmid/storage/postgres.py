@@ -52,8 +52,11 @@ class Postgres:
             driver.seconds = seconds
             yield connection
 
-    def confirm(self, connection: Connection) -> None:
-        """The server's word on a commit is enough."""
+    @contextmanager
+    def writing(self, connection: Connection) -> Iterator[None]:
+        connection.exec_driver_sql(self.begin_write)
+        yield
+        connection.commit()
 
     def close(self) -> None:
         self.engine.dispose()

@@ -8,12 +8,13 @@ import threading
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
-from urllib.parse import quote
+from typing import Any
 
 from sqlalchemy import Connection, create_engine, event
 from sqlalchemy.pool import ConnectionPoolEntry, QueuePool
 
-from palmid.storage.backend import ENGINE_OPTIONS, LOCK_SECONDS, SetupError, StorageError
+from palmid.storage import sqlite_log
+from palmid.storage.backend import ENGINE_OPTIONS, SetupError, StorageError
 
 log = logging.getLogger(__name__)
 
@@ -32,7 +33,6 @@ PRAGMAS = """
 
 class Sqlite:
     begin_read = "BEGIN"
-    begin_write = "BEGIN IMMEDIATE"
 
     def __init__(self, file: Path) -> None:
         if sqlite3.sqlite_version_info < OLDEST:
@@ -49,6 +49,7 @@ class Sqlite:
         self._path = str(file.resolve())  # SQLite keeps its log beside the target of a link.
         self._opened: _OpenFile | None = None
         self._was_open = False
+        self._discards = 0
         self._opening = threading.RLock()
         self.engine = create_engine("sqlite://", creator=self._open, poolclass=QueuePool, **ENGINE_OPTIONS)
         event.listen(self.engine, "connect", _note_page_size)
@@ -65,13 +66,26 @@ class Sqlite:
                 if opened is not self._opened:  # Its pool is gone, and would never close it.
                     connection.invalidate()
 
-    def confirm(self, connection: Connection) -> None:
-        if not connection.info["sqlite_file"].is_in_place():
+    @contextmanager
+    def writing(self, connection: Connection) -> Iterator[None]:
+        driver: Any = connection.connection.dbapi_connection
+        connection.exec_driver_sql("BEGIN IMMEDIATE")
+        changes, begins_log, discards = driver.total_changes, not self._has_log(), self._discards
+        yield
+        if driver.total_changes != changes:
+            try:
+                sqlite_log.count_write(driver, begins_log=begins_log)
+            except sqlite3.Error as error:
+                raise StorageError.of(error) from error
+        connection.commit()
+        if connection.info["sqlite_file"].is_in_place():
+            self._follow()  # A copy may have been written over it.
+        if not connection.info["sqlite_file"].is_in_place() or discards != self._discards:
             raise StorageError(f"{self.file} was replaced during a write")
 
     def scrub(self) -> None:
-        """Empty the log. It holds deleted pages, and would ruin a backup that is copied over the file."""
-        if _size(f"{self._path}-wal"):
+        """Empty the log. It holds deleted pages."""
+        if self._has_log():
             with self._opening, suppress(StorageError, sqlite3.OperationalError):
                 self._follow().empty_log()
 
@@ -81,6 +95,9 @@ class Sqlite:
             if self._opened:
                 self._opened.close()
             self._opened = None
+
+    def _has_log(self) -> bool:
+        return bool(_size(f"{self._path}-wal"))
 
     def _follow(self) -> "_OpenFile":
         if (opened := self._opened) and opened.is_untouched():
@@ -99,12 +116,17 @@ class Sqlite:
         if self._was_open and not _size(self._path):
             raise StorageError(f"{self.file} is missing or empty")  # Perhaps a copy is about to fill it.
         if self._opened and not self._opened.is_in_place():
-            log.warning("The database file was replaced. The new one is used from now on.")
+            log.warning("The database file or its log was replaced. What is there now is used.")
             self._opened.withdraw_log()
+            self.close()
         self.engine.dispose()
         with ExitStack() as unless_opened:
             # Even if this fails, let go of the log's index, which knows the old file's size.
             unless_opened.callback(self.close)
+            if self._has_log() and sqlite_log.discard_if_foreign(self._path):
+                log.warning("The database file was copied over. The copy is used from now on.")
+                self._discards += 1
+                self.close()
             connection = self._open()
             unless_opened.callback(connection.close)
             opened = _OpenFile(self._path, connection)
@@ -114,9 +136,7 @@ class Sqlite:
         self._was_open = True
 
     def _open(self) -> sqlite3.Connection:
-        # A file that has gone must not come back empty.
-        uri = f"file:{quote(os.fsencode(self._path))}?mode=rw"
-        connection = sqlite3.connect(uri, LOCK_SECONDS, uri=True, check_same_thread=False)
+        connection = sqlite_log.connect(self._path)
         try:
             _configure(connection)
         except sqlite3.Error:
@@ -137,15 +157,19 @@ class _OpenFile:
         if not _size(f"{path}-wal") and _size(path) < size:
             raise StorageError(f"{path} is cut short: is it being copied?")
         self._log = {name: _identity(name) for name in (f"{path}-wal", f"{path}-shm")}
+        if not all(self._log.values()):  # This process shares a deleted one until it has let go of it.
+            raise StorageError(f"the log of {path} was deleted while it was being read")
         # Writers wait for as long as `empty_log` does: long enough for a request's read, not for an export.
         connection.execute("PRAGMA busy_timeout = 100").fetchall()
 
     def is_in_place(self) -> bool:
-        return _identity(self._path) == self._identity
+        return _identity(self._path) == self._identity and self._log_is_in_place()
 
     def is_untouched(self) -> bool:
         """Whether it is in place, and only `empty_log` has written to it."""
-        return self.is_in_place() if self._emptying else _version(self._path) == self._written
+        if self._emptying:
+            return self.is_in_place()
+        return _version(self._path) == self._written and self._log_is_in_place()
 
     def empty_log(self) -> None:
         self._emptying = True
@@ -167,6 +191,10 @@ class _OpenFile:
 
     def close(self) -> None:
         self._connection.close()
+
+    def _log_is_in_place(self) -> bool:
+        """SQLite goes on writing to a deleted log, which no crash would leave behind."""
+        return all(_identity(name) == identity for name, identity in self._log.items())
 
 
 def _version(path: str) -> tuple[int, ...]:
