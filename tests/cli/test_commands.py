@@ -101,6 +101,15 @@ def test_the_command_starts_without_the_heavy_libraries():
     assert not {"numpy", "numba", "cv2", "fastapi", "sqlalchemy", "pydantic", "PIL"} & set(loaded.split())
 
 
+def test_asking_for_training_loads_no_kernels(server):
+    program = (
+        "import atexit, sys, palmid.cli; atexit.register(lambda: print(*sys.modules)); palmid.cli.main()"
+    )
+    loaded = subprocess.check_output([sys.executable, "-c", program, "train", "--no-wait"], text=True)
+    assert loaded.startswith("Job ")
+    assert not {"numpy", "numba", "cv2", "fastapi", "sqlalchemy", "PIL"} & set(loaded.split())
+
+
 def test_serving_on_a_taken_port_says_so_in_one_line(server, tmp_path):
     command = [*PALMID, "serve", "--port", server.url.rpartition(":")[2]]
     settings = environment(database_url=f"sqlite:///{tmp_path}/unused.db")

@@ -6,11 +6,13 @@ import re
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 import palmid
 from palmid.api.main import create_app
 from palmid.settings import Settings, sqlite_url
+from palmid.synthetic.palm import generate_palm
 from tests.live import palm_png
 from tests.replicas import shots, sqlite_only
 
@@ -42,6 +44,22 @@ def test_palms_are_enrolled_identified_and_verified(gallery):
         ("identify", "alice", "match"),
     ]
     assert len({entry.request_id for entry in entries}) == len(entries)
+
+
+@sqlite_only
+def test_several_frames_are_one_presentation(gallery):
+    gallery.enroll("alice", shots(1, 0, 1))
+    gallery.enroll("bob", shots(2, 0, 1))
+    stack = np.stack([generate_palm(identity=1, shot=shot) for shot in (4, 5)])
+    for frames in (stack, iter(shots(1, 4, 5)), [DARK, b"no picture", palm_png(1, 5)]):
+        assert gallery.identify(frames).subject_id == "alice"
+    assert gallery.verify("alice", [DARK, palm_png(1, 5)])
+    assert not gallery.verify("bob", stack)
+    assert not gallery.identify([palm_png(1, 5), palm_png(2, 5)])
+    assert len(list(gallery.audit(action="identify"))) == 4
+    assert refusal(gallery.identify, shots(1, *range(6))).code == "invalid_request"
+    unusable = refusal(gallery.identify, [DARK, b"no picture"], kind="roi")
+    assert (unusable.code, unusable.image) == ("poor_quality", 0)
 
 
 @sqlite_only

@@ -37,7 +37,7 @@ from palmid.schemas.subjects import (
     SubjectPage,
     SubjectQuery,
 )
-from palmid.schemas.training import JobPage, ServingModel
+from palmid.schemas.training import JobPage, RecipeFields, ServingModel
 from palmid.schemas.transfer import ExportQuery, ImportReport, ImportRequest
 from palmid.storage.records import AuditEntry, Hand, Job, Key, Scope, Subject
 
@@ -154,11 +154,8 @@ class Gallery:
 
     def start_training(self, /, **recipe: Any) -> Job:
         """Queue a job, and return at once."""
-        from palmid.subspace.recipe import (
-            Recipe,  # It loads the kernels, which a client has no other use for.
-        )
-
-        return self._transport.ask(Call.of("training.request", "POST /train", checked(Recipe, **recipe)), Job)
+        call = Call.of("training.check_and_request", "POST /train", checked(RecipeFields, **recipe))
+        return self._transport.ask(call, Job)
 
     def wait(self, job: Job, progress: Callable[[float], object] = lambda _: None) -> Job:
         """Follow a job until it has succeeded. `progress` is told how far it is, from 0 to 1."""

@@ -3,10 +3,17 @@
 from datetime import datetime
 from typing import Any
 
-from pydantic import BaseModel, Field
+from pydantic import BaseModel, ConfigDict, Field
 
 from palmid.schemas.paging import Page
 from palmid.storage.records import Job
+
+
+class RecipeFields(BaseModel):
+    """A recipe that is yet to be checked. `Recipe` loads the kernels, which a client has no use for."""
+
+    model_config = ConfigDict(extra="allow")
+    __pydantic_extra__: dict[str, int | str | None] = Field(init=False)
 
 
 class JobPage(Page[Job]):

@@ -1,9 +1,12 @@
 """Asking for training, and following it."""
 
+from pydantic import ValidationError
+
 from palmid.errors import RefusalError, not_found
 from palmid.runtime.stored_gallery import NO_PIXELS
 from palmid.schemas.paging import RowQuery
-from palmid.schemas.training import JobPage, ServingModel, TrainedOn
+from palmid.schemas.problems import invalid
+from palmid.schemas.training import JobPage, RecipeFields, ServingModel, TrainedOn
 from palmid.services.context import Context
 from palmid.storage import jobs
 from palmid.storage.records import Job
@@ -31,6 +34,14 @@ def request(context: Context, recipe: Recipe) -> Job:
             raise RefusalError("too_many_jobs", detail, retry_after=10)
         context.record(connection, "train", detail=f"job {job.id}")
     return job
+
+
+def check_and_request(context: Context, fields: RecipeFields) -> Job:
+    try:
+        recipe = Recipe.model_validate(fields.model_dump())
+    except ValidationError as error:
+        raise invalid(error.errors(include_input=False)) from None
+    return request(context, recipe)
 
 
 def read_job(context: Context, job_id: int) -> Job:
