@@ -157,6 +157,21 @@ def test_writes_reach_the_disk_after_the_log_is_deleted(site, tmp_path, part):
         assert database.execute("SELECT id FROM subjects").fetchall() == [("alice",), ("bob",)]
 
 
+def test_a_log_that_is_deleted_for_a_copy_is_not_written_into_it(site, tmp_path):
+    file = site.service.database.file
+    site.service._upkeep.stop()
+    copy_database(file, tmp_path / "backup")
+    site.enrol("lost", 2)
+    site.service.database.scrub()
+    site.enrol("logged", 3)
+    for part in ("wal", "shm"):
+        Path(f"{file}-{part}").unlink()
+    copy_over(tmp_path / "backup", file)
+    site.enrol("alice", 1)
+    assert site.sql("SELECT id FROM subjects") == [("alice",)]
+    assert site.sql("PRAGMA integrity_check") == [("ok",)]
+
+
 def test_a_checkpoint_of_part_of_the_log_is_not_taken_for_a_copy(site, monkeypatch):
     site.service._upkeep.stop()
     monkeypatch.setattr(sqlite_log, "_is_sound", lambda _: pytest.fail("The whole file would be read."))

@@ -6,7 +6,7 @@ import sqlite3
 import sys
 import threading
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, closing, contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -92,9 +92,9 @@ class Sqlite:
     def close(self) -> None:
         with self._opening:
             self.engine.dispose()
-            if self._opened:
-                self._opened.close()
-            self._opened = None
+            opened, self._opened = self._opened, None
+            if opened:
+                opened.close()
 
     def _has_log(self) -> bool:
         return bool(_size(f"{self._path}-wal"))
@@ -123,10 +123,8 @@ class Sqlite:
         with ExitStack() as unless_opened:
             # Even if this fails, let go of the log's index, which knows the old file's size.
             unless_opened.callback(self.close)
-            if self._has_log() and sqlite_log.discard_if_foreign(self._path):
-                log.warning("The database file was copied over. The copy is used from now on.")
-                self._discards += 1
-                self.close()
+            if self._has_log():
+                self._discard_foreign_log()
             connection = self._open()
             unless_opened.callback(connection.close)
             opened = _OpenFile(self._path, connection)
@@ -134,6 +132,14 @@ class Sqlite:
         self.close()  # Only now, or that index would be made anew, for which a full disk has no room.
         self._opened = opened
         self._was_open = True
+
+    def _discard_foreign_log(self) -> None:
+        with closing(sqlite_log.connect(self._path)) as connection:
+            if sqlite_log.is_foreign(connection, self._path):
+                log.warning("The database file was copied over. The copy is used from now on.")
+                os.truncate(f"{self._path}-wal", 0)
+                self._discards += 1
+                self.close()
 
     def _open(self) -> sqlite3.Connection:
         connection = sqlite_log.connect(self._path)
@@ -161,9 +167,10 @@ class _OpenFile:
             raise StorageError(f"the log of {path} was deleted while it was being read")
         # Writers wait for as long as `empty_log` does: long enough for a request's read, not for an export.
         connection.execute("PRAGMA busy_timeout = 100").fetchall()
+        self._log_descriptor = os.open(f"{path}-wal", os.O_WRONLY)  # It may lose its name.
 
     def is_in_place(self) -> bool:
-        return _identity(self._path) == self._identity and self._log_is_in_place()
+        return self._file_is_in_place() and self._log_is_in_place()
 
     def is_untouched(self) -> bool:
         """Whether it is in place, and only `empty_log` has written to it."""
@@ -183,6 +190,8 @@ class _OpenFile:
     def withdraw_log(self) -> None:
         """SQLite finds a log by its name, and would apply the old file's to the new one."""
         with suppress(sqlite3.Error):
+            if self._file_is_in_place() and sqlite_log.is_foreign(self._connection, self._path):
+                os.ftruncate(self._log_descriptor, 0)
             self.empty_log()  # Into the old file, which may have been kept under another name.
         with _alone_in(Path(self._path).parent):  # Another replica may be making the new file's log.
             for name, identity in self._log.items():
@@ -190,7 +199,11 @@ class _OpenFile:
                     Path(name).unlink()
 
     def close(self) -> None:
+        os.close(self._log_descriptor)
         self._connection.close()
+
+    def _file_is_in_place(self) -> bool:
+        return _identity(self._path) == self._identity
 
     def _log_is_in_place(self) -> bool:
         """SQLite goes on writing to a deleted log, which no crash would leave behind."""

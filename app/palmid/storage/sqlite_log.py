@@ -8,7 +8,7 @@ checkpoint leaves the file at a count that the log has passed through.
 
 import os
 import sqlite3
-from contextlib import closing
+from contextlib import ExitStack, closing
 from typing import NamedTuple
 from urllib.parse import quote
 
@@ -40,21 +40,24 @@ def count_write(connection: sqlite3.Connection, *, begins_log: bool) -> None:
         connection.execute(f"PRAGMA application_id = {count}")
 
 
-def discard_if_foreign(path: str) -> bool:
-    """Return whether it did. The file can be read again once every connection to it has been closed."""
-    with closing(connect(path)) as both, closing(connect(path, "mode=ro&immutable=1")) as file_alone:
+def is_foreign(both: sqlite3.Connection, path: str) -> bool:
+    """Whether the log that `both` reads is another file's.
+
+    Truncate such a log: a deleted one is still written to the file on closing.
+    The file can be read again once every connection to it has been closed.
+    """
+    with closing(connect(path, "mode=ro&immutable=1")) as file_alone, ExitStack() as at_last:
+        at_last.callback(both.rollback)
         for connection in (both, file_alone):
             connection.execute("PRAGMA writable_schema = ON")  # Reads a header that overstates the size.
+        both.execute("PRAGMA shrink_memory")
         both.execute("BEGIN")  # No checkpoint can pass this reader.
         logged, filed = Header.of(both), Header.of(file_alone)
+        both.execute("PRAGMA writable_schema = RESET")
         reached, last = ((header.user_version - logged.application_id) % WRAP for header in (filed, logged))
         if reached <= last and filed.schema_version == logged.schema_version:
             return False
-        both.execute("PRAGMA writable_schema = RESET")
-        if _is_sound(both):  # A migration and SQLite's own `.restore` come this far too.
-            return False
-        os.truncate(f"{path}-wal", 0)  # Deleted, it would still be written to the file on closing.
-        return True
+        return not _is_sound(both)  # A migration and SQLite's own `.restore` come this far too.
 
 
 def _is_sound(connection: sqlite3.Connection) -> bool:
