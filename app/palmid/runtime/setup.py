@@ -2,17 +2,16 @@
 
 import os
 from contextlib import ExitStack
-from datetime import UTC, datetime
 from pathlib import Path
 
 from palmid.runtime import scratch, stored_gallery
-from palmid.runtime.access import ADMIN_NAME, OPERATOR_NAME, digest, generate_key
+from palmid.runtime.access import ADMIN_NAME, by_operator, digest, generate_key
 from palmid.runtime.ledger import Ledger
 from palmid.settings import Settings
 from palmid.storage import api_keys, audit, rekeying
 from palmid.storage.database import Connection, Database
 from palmid.storage.migrate import migrate
-from palmid.storage.records import Action, Event
+from palmid.storage.records import Action
 
 
 def open_database(settings: Settings) -> Database:
@@ -24,7 +23,7 @@ def open_database(settings: Settings) -> Database:
         migrate(database)
         with database.write(patient=True) as connection:
             if rekeying.rekey(connection):
-                audit.add(connection, [Event(datetime.now(UTC), OPERATOR_NAME, "encrypt")])
+                audit.add(connection, [by_operator("encrypt")])
         rekeying.purge(database)
         scratch.sweep(database, settings.data_dir)
         database.keep_erasures = Ledger(database, settings.data_dir).sync
@@ -77,4 +76,4 @@ def _generate(connection: Connection, file: Path) -> Path:
 
 
 def _record(connection: Connection, action: Action) -> None:
-    audit.add(connection, [Event(datetime.now(UTC), OPERATOR_NAME, action, detail=ADMIN_NAME)])
+    audit.add(connection, [by_operator(action, detail=ADMIN_NAME)])
