@@ -7,7 +7,7 @@ from codecs import BOM_UTF8
 
 import pytest
 
-from palmid.archive import Archive, ArchiveError
+from palmid.files.archive import Archive, ArchiveError
 from tests.live import PALMID, environment
 from tests.replicas import run_replica
 

@@ -5,8 +5,8 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from palmid.archive import Archive
 from palmid.capture import encode_roi
+from palmid.files.archive import Archive
 from palmid.library.gallery import Gallery
 from tests.cli.files import shots, wipe, write
 from tests.live import palm_png, serve
@@ -243,7 +243,7 @@ def test_a_damaged_archive_writes_nothing(palmid, server, backup):
 def test_an_archive_larger_than_a_request_goes_in_parts(palmid, server, backup, monkeypatch):
     exported = gallery(server)
     wipe(server)
-    monkeypatch.setattr("palmid.archive.PART_BYTES", 40_000)
+    monkeypatch.setattr("palmid.files.archive.PART_BYTES", 40_000)
     with Archive(backup) as archive:
         assert [subjects for subjects, _ in archive.parts()] == [1, 2]
     assert (palmid("import", backup).code, gallery(server)) == (0, exported)

@@ -7,7 +7,7 @@ from PIL import Image
 from palmid.evaluation.errors import EvaluationError
 from palmid.evaluation.layouts import find_shots
 from palmid.evaluation.protocol import Accepted, Plan, Refused, Split
-from palmid.folders import read_tree
+from palmid.files.folders import read_tree
 
 
 @pytest.fixture

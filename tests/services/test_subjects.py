@@ -6,8 +6,8 @@ from urllib.parse import quote
 import numpy as np
 import pytest
 
-from palmid.archive import Archive, ArchiveError
 from palmid.capture import decode_roi
+from palmid.files.archive import Archive, ArchiveError
 from palmid.services import export
 from palmid.storage import directory, subjects
 from palmid.storage.records import NewSample

@@ -9,9 +9,9 @@ from contextlib import suppress
 import numpy as np
 import pytest
 
-from palmid.archive import Archive, ArchiveError
 from palmid.capture import encode_roi
 from palmid.encryption import Keyring
+from palmid.files.archive import Archive, ArchiveError
 from tests.live import palm_png
 from tests.protection import KEY, NEW_KEY, REMARK, contents, export, fill, load
 from tests.replicas import fault, run_replica, shots, sqlite_only

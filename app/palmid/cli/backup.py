@@ -58,8 +58,8 @@ def restore(
 
 def decrypt(file: Source, plain: Target) -> None:
     """Copy an export without its encryption, as to give a person their data. Needs PALMID_ENCRYPTION_KEY."""
-    from palmid.archive import Archive
-    from palmid.drafts import replacing
+    from palmid.files.archive import Archive
+    from palmid.files.drafts import replacing
 
     with _tidily() as settings:
         with (

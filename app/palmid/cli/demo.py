@@ -29,7 +29,7 @@ if TYPE_CHECKING:
 
 SUBJECTS = 40
 ENROLLED_SHOTS = 3
-SHOWN = 7  # The subject who comes back.
+RETURNING = 7  # The subject who comes back.
 STRANGER, NEWCOMER = SUBJECTS + 1, SUBJECTS + 2
 
 
@@ -134,7 +134,7 @@ def _fill_gallery(gallery: "Gallery") -> None:
 
 
 def _show_searches(gallery: "Gallery") -> None:
-    for identity, who in ((SHOWN, _name(SHOWN)), (STRANGER, "a stranger")):
+    for identity, who in ((RETURNING, _name(RETURNING)), (STRANGER, "a stranger")):
         typer.echo(f"\nA new capture of {who}:")
         show_decision(gallery.identify(_png(identity, ENROLLED_SHOTS), top_k=3))
 
@@ -145,5 +145,5 @@ def _write_samples(folder: Path) -> None:
 
     for shot in (1, 2, 3):
         (folder / f"palm-{shot}.png").write_bytes(_png(NEWCOMER, shot))
-    (folder / f"{_name(SHOWN)}.png").write_bytes(encode_roi(generate_hand(SHOWN, ENROLLED_SHOTS)))
+    (folder / f"{_name(RETURNING)}.png").write_bytes(encode_roi(generate_hand(RETURNING, ENROLLED_SHOTS)))
     (folder / "stranger.png").write_bytes(encode_roi(generate_hand(STRANGER)))

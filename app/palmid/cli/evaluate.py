@@ -10,7 +10,7 @@ import typer
 from rich.progress import Progress
 
 from palmid.cli.terminal import AsJson, plain, progress_bar, say, show_json, show_table
-from palmid.drafts import replacing
+from palmid.files.drafts import replacing
 
 Step = TypeVar("Step")
 

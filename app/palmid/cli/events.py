@@ -10,7 +10,7 @@ import typer
 
 from palmid.cli.exits import connect
 from palmid.cli.terminal import AsJson, show_json, show_table, when
-from palmid.drafts import replacing
+from palmid.files.drafts import replacing
 
 if TYPE_CHECKING:
     from palmid.storage.records import AuditEntry

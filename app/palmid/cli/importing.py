@@ -51,7 +51,7 @@ def import_subjects(
 def _import_folder(
     gallery: "Gallery", root: Path, fields: dict[str, object], two_hands: bool
 ) -> "ImportReport":
-    from palmid.folders import read_tree
+    from palmid.files.folders import read_tree
 
     tree = read_tree(root)
     if not tree.captures:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from palmid.evaluation.errors import EvaluationError
-from palmid.folders import HAND, SUFFIXES, hand_of, walk
+from palmid.files.folders import HAND, SUFFIXES, hand_of, walk
 
 FIELDS = ("palm", "hand", "session", "shot")
 

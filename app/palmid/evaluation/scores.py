@@ -4,7 +4,7 @@ from dataclasses import fields
 from operator import attrgetter
 
 from palmid.evaluation.results import Attempt, Evaluation
-from palmid.spreadsheets import csv_heading, csv_rows
+from palmid.files.spreadsheets import csv_heading, csv_rows
 
 COLUMNS = [field.name for field in fields(Attempt)]
 

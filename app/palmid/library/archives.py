@@ -5,8 +5,8 @@ from contextlib import closing
 from pathlib import Path
 from typing import Any
 
-from palmid.archive import Archive
-from palmid.drafts import replacing
+from palmid.files.archive import Archive
+from palmid.files.drafts import replacing
 from palmid.schemas.transfer import ImportReport
 
 Progress = Callable[[float], object]

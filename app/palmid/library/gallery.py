@@ -9,8 +9,8 @@ from typing import Any, Self, TypeVar
 
 from pydantic import BaseModel
 
-from palmid.archive import Archive
 from palmid.errors import RefusalError
+from palmid.files.archive import Archive
 from palmid.library.archives import Progress, save_export, send_parts
 from palmid.library.images import Image, Images, as_file, as_files
 from palmid.library.transport import Call, Transport, checked, given

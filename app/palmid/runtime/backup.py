@@ -7,8 +7,8 @@ from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from palmid.drafts import replacing
 from palmid.encryption import SealError, chunks_of
+from palmid.files.drafts import replacing
 from palmid.runtime import templates
 from palmid.runtime.access import ADMIN_NAME, by_operator
 from palmid.runtime.ledger import redo

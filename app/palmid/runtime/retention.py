@@ -18,7 +18,7 @@ log = logging.getLogger(__name__)
 # Time spent stopped looks just like a jump. At this pace a site that runs 40 hours a week keeps up.
 CATCH_UP = 5
 LONGEST_STEP = timedelta(minutes=1)
-ENTRIES, SUBJECTS = 2000, 50  # Deleted in one transaction.
+ENTRY_BATCH, SUBJECT_BATCH = 2000, 50  # Deleted in one transaction.
 
 
 def followed(steady: datetime, elapsed: timedelta, wall: datetime) -> datetime:
@@ -66,11 +66,11 @@ class Retention:
     def _expire(self, steady: datetime) -> bool:
         """Delete one batch, and say whether there may be more."""
         with self._database.connect() as connection:
-            expired = audit.older_than(connection, steady - self._entries_for, ENTRIES)
+            expired = audit.older_than(connection, steady - self._entries_for, ENTRY_BATCH)
         if expired:
             with self._database.write() as connection:
                 audit.remove(connection, expired)
-        return len(expired) == ENTRIES
+        return len(expired) == ENTRY_BATCH
 
     def _erase_unseen(self, steady: datetime) -> bool:
         if not self._unseen_for:
@@ -81,8 +81,8 @@ class Retention:
                 return False
         self._writer.flush()  # A match may be waiting.
         with self._database.write(erasing=True) as connection:
-            unseen = subjects.with_ids(connection, standings.unseen(connection, since, SUBJECTS))
+            unseen = subjects.with_ids(connection, standings.unseen(connection, since, SUBJECT_BATCH))
             for subject in unseen:
                 audit.add(connection, [by_operator("delete_subject", subject.subject_id, "unseen")])
                 subjects.remove_samples(connection, subject, subject.sample_ids)
-        return len(unseen) == SUBJECTS
+        return len(unseen) == SUBJECT_BATCH

@@ -2,9 +2,9 @@
 
 from collections.abc import Generator
 
+from palmid.files.spreadsheets import csv_heading, csv_rows
 from palmid.schemas.audit import AuditFilter, AuditPage, AuditQuery, EventPage, EventQuery
 from palmid.services.context import Context
-from palmid.spreadsheets import csv_heading, csv_rows
 from palmid.storage import audit, feed
 from palmid.storage.records import AuditEntry
 

@@ -5,7 +5,7 @@ from datetime import UTC, datetime
 
 from pydantic_core import to_json
 
-from palmid import archive
+from palmid.files import archive
 from palmid.schemas.transfer import ExportQuery
 from palmid.services.context import Context
 from palmid.services.subjects import existing

@@ -7,9 +7,9 @@ from datetime import datetime
 
 from pydantic import ValidationError
 
-from palmid import archive
 from palmid.arrays import Grey
 from palmid.errors import RefusalError
+from palmid.files import archive
 from palmid.matching.probe import Probe
 from palmid.matching.template import TEMPLATE_VERSION
 from palmid.recognition.enrolment import digest

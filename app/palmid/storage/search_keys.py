@@ -15,13 +15,13 @@ from palmid.storage.database import Database, SetupError, fetch_one
 
 log = logging.getLogger(__name__)
 
-KEY_BYTES = 128  # A template begins with its key.
+SEARCH_KEY_BYTES = 128  # A template begins with its key.
 PAGE = 16_384  # Keys in one reply of a scan: 2 MB.
 LINKS = 32  # HNSW's m. Keys of different palms are all about equally far apart, which needs a dense graph.
 BUILD_KILOBYTES = 2**20  # At least. A build slows down greatly once the graph outgrows this memory.
 BUILD_LOCK = int.from_bytes(b"palmkey")
 
-_BITS = f"CAST('x' || encode(key, 'hex') AS bit({8 * KEY_BYTES}))"
+_BITS = f"CAST('x' || encode(key, 'hex') AS bit({8 * SEARCH_KEY_BYTES}))"
 # The extension may be in a schema of its own, as hosted services advise.
 _FIND_VECTOR = """
     SELECT set_config('search_path', concat(current_setting('search_path'), ',', extnamespace::regnamespace),
@@ -31,14 +31,14 @@ _DROP = "DROP FUNCTION IF EXISTS copy_search_key CASCADE; DROP TABLE IF EXISTS s
 _CREATE = "CREATE TABLE search_keys (sample_id bigint PRIMARY KEY, key bytea NOT NULL)"
 _CATCH_UP = f"""
     DELETE FROM search_keys WHERE NOT EXISTS (SELECT FROM samples WHERE id = sample_id);
-    INSERT INTO search_keys SELECT id, substr(template, 1, {KEY_BYTES}) FROM samples
+    INSERT INTO search_keys SELECT id, substr(template, 1, {SEARCH_KEY_BYTES}) FROM samples
     WHERE NOT EXISTS (SELECT FROM search_keys WHERE sample_id = id)
 """
 _ATTACH = f"""
     ALTER TABLE search_keys DROP CONSTRAINT IF EXISTS fk_search_keys_sample_id,
     ADD CONSTRAINT fk_search_keys_sample_id FOREIGN KEY (sample_id) REFERENCES samples ON DELETE CASCADE;
     CREATE OR REPLACE FUNCTION copy_search_key() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN
-        INSERT INTO search_keys VALUES (new.id, substr(new.template, 1, {KEY_BYTES}))
+        INSERT INTO search_keys VALUES (new.id, substr(new.template, 1, {SEARCH_KEY_BYTES}))
         ON CONFLICT (sample_id) DO UPDATE SET key = excluded.key;
         RETURN NULL;
     END $$;
@@ -127,7 +127,7 @@ def near(database: Database, keys: Sequence[bytes], count: int) -> Iterator[Keys
     """Yield the `count` keys that the index finds nearest to each of these. It may miss nearer ones."""
     statement = f"""
         SELECT {_PACKED} FROM (
-            SELECT DISTINCT found.* FROM unnest(%s::bit({8 * KEY_BYTES})[]) AS wanted, LATERAL (
+            SELECT DISTINCT found.* FROM unnest(%s::bit({8 * SEARCH_KEY_BYTES})[]) AS wanted, LATERAL (
                 SELECT sample_id, key FROM search_keys ORDER BY {_BITS} <~> wanted LIMIT {count}
             ) AS found
         ) AS neighbours

@@ -77,7 +77,9 @@ def test_a_large_gallery_is_scanned_in_pages_or_asked_through_its_index(database
     monkeypatch.setattr(search_keys, "PAGE", 700)
     noise = np.random.default_rng(0)
     for palm in range(10):
-        crowd = [noise.bytes(search_keys.KEY_BYTES).ljust(LAYOUT.itemsize) for _ in range(FULL_SCAN // 9)]
+        crowd = [
+            noise.bytes(search_keys.SEARCH_KEY_BYTES).ljust(LAYOUT.itemsize) for _ in range(FULL_SCAN // 9)
+        ]
         add(database, f"crowd-{palm}", [NewSample(b"", b"", TEMPLATE_VERSION, other) for other in crowd])
         add(database, str(palm), [shot(palm)])
     gallery, expected = StoredGallery(database).changed(), in_memory(database)

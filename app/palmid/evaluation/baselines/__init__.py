@@ -10,7 +10,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer, Normalizer
 
 from palmid.arrays import Floats
-from palmid.evaluation.baselines.competitive_code import SIDE, CompetitiveCode
+from palmid.evaluation.baselines.competitive_code import CODED_SIDE, CompetitiveCode
 from palmid.evaluation.baselines.embedding import (
     GraphEmbedding,
     discriminant_locality,
@@ -38,7 +38,7 @@ def compare_baselines(split: Split, features: Features, track: Track) -> dict[st
     rates: dict[str, Rate | None] = {}
     for name, classifier in track(list(classifiers(components).items()), description="Running the baselines"):
         on_rois = isinstance(classifier, CompetitiveCode)
-        represent = partial(rois_of, side=SIDE) if on_rois else partial(matrices_of, features=features)
+        represent = partial(rois_of, side=CODED_SIDE) if on_rois else partial(matrices_of, features=features)
         learnable = len(shots) > 1 and (max(shots) > 1 or name not in NEED_TWO_SHOTS)
         rates[name] = Rate.of(outcomes(classifier, split, represent)) if learnable else None
     return rates

@@ -10,7 +10,7 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 
 from palmid.arrays import Floats
 
-SIDE = 128
+CODED_SIDE = 128
 STRIDE = 4  # The code is 32 x 32.
 SHIFT = 2  # Points of the code that a probe may move each way.
 ORIENTATIONS = 6
@@ -48,5 +48,5 @@ def _encode(rois: Floats) -> Floats:
 
 
 def _window(codes: Floats, top: int, left: int) -> Floats:
-    side = SIDE // STRIDE - 2 * SHIFT
+    side = CODED_SIDE // STRIDE - 2 * SHIFT
     return codes[:, top : top + side, left : left + side].reshape(len(codes), -1)
