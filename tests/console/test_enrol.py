@@ -134,6 +134,17 @@ def test_pictures_that_are_stored_already_are_no_success_and_change_no_details(d
     assert server.client.get("/subjects/regular").json()["metadata"] == {"name": "Reg", "card": 7}
 
 
+def test_pictures_lost_with_a_revoked_key_are_reported(desk, server):
+    key = server.new_key("enroll")
+    desk.open("enrol", key["key"]).begin_enrolment("too-late")
+    desk.click("Stop camera")
+    desk.choose(*shots(59, 0))
+    expect(desk[".shots .state"]).to_have_text("Good")
+    server.client.delete(f"/keys/{key['id']}").raise_for_status()
+    desk.click("Enrol")
+    expect(desk[".sign-in .notice.bad"]).to_contain_text("1 picture could not be saved")
+
+
 def test_pictures_survive_a_save_and_leaving_asks_first(desk, server):
     desk.open("people").visit("Enrol")
     desk.begin_enrolment("busy")
@@ -144,7 +155,12 @@ def test_pictures_survive_a_save_and_leaving_asks_first(desk, server):
     desk.release("enroll", held)
     expect(desk[".notice.warn"]).to_contain_text("still to be enrolled")
 
-    for leave in (lambda: desk.visit("Model"), desk.page.go_back, lambda: desk.click("Sign out")):
+    for leave in (
+        lambda: desk.visit("Model"),
+        desk.page.go_back,
+        lambda: desk.click("Sign out"),
+        lambda: desk.open("model"),  # By a link that carries a key.
+    ):
         leave()
         expect(desk["dialog"]).to_contain_text("1 picture will be lost")
         desk.click("Cancel")

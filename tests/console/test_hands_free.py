@@ -12,6 +12,10 @@ def enrol_hand(server, subject_id, identity, **fields):
     server.client.post("/enroll", data={"subject_id": subject_id, **fields}, files=images).raise_for_status()
 
 
+def burnt(frame):
+    return np.where(frame > 60, 255, frame).astype(np.uint8)
+
+
 def test_a_newcomer_types_a_name_and_a_film_of_their_hand_does_the_rest(desk, camera, server):
     camera.load([frame for shot in range(4) for frame in [hand(90, shot)] * 2 * RATE + [EMPTY] * 2 * RATE])
     desk.open("enrol")
@@ -35,16 +39,20 @@ def test_a_hand_that_stays_is_one_picture_and_an_enrol_key_is_enough(desk, serve
     expect(desk[".advice"]).to_have_text("1 of 3 taken. Lower your hand")
 
 
-def test_identify_advises_then_searches_by_itself(desk, camera, server):
+def test_identify_advises_searches_by_itself_and_shows_no_match_beside_the_next_hand(desk, camera, server):
     enrol_hand(server, "passer-by", 92)
     desk.open().click("Use camera")
     expect(desk[".advice"]).to_have_text("Hold up an open palm")
-    burnt = np.where(hand(92, 2) > 60, 255, hand(92, 2)).astype(np.uint8)
-    camera.show(burnt)
+    camera.show(burnt(hand(92, 2)))
     expect(desk[".advice"]).to_contain_text("burnt out")
     assert desk.sent("identify") == []
     desk.present(hand(92, 2))
     expect(desk[".decision.good strong"]).to_have_text("passer-by")
+    desk.lower_hand()
+    expect(desk[".decision.good"]).to_be_visible()
+    camera.show(burnt(hand(700, 0)))
+    expect(desk[".viewfinder"]).to_have_attribute("data-state", "adjusting")
+    assert desk[".decision"].count() == 0
     track = desk["video"].evaluate_handle("video => video.srcObject.getTracks()[0]")
     desk.visit("People")
     expect(desk["table"]).to_be_visible()
@@ -78,6 +86,28 @@ def test_the_kiosk_searches_once_for_each_hand_and_outlives_its_camera_and_its_t
     server.client.delete(f"/keys/{key['id']}")
     expect(desk[".notice.bad"]).to_contain_text("no longer valid")
     assert desk.page.evaluate("localStorage.length + sessionStorage.length") == 0
+
+
+def test_a_hand_that_takes_the_place_of_another_gets_an_answer_of_its_own(desk, camera, server):
+    enrol_hand(server, "first-in-line", 96)
+    desk.open("kiosk", server.new_key("identify")["key"]).present(hand(96, 2))
+    expect(desk[".greeting"]).to_have_text("Welcome, first-in-line")
+    camera.show(hand(706, 0))
+    expect(desk[".greeting"]).to_contain_text("Not recognised")
+    assert len(desk.sent("identify")) == 2
+
+
+def test_neither_a_refusal_nor_an_abandoned_dialog_stops_the_kiosk(desk, server):
+    refusal = {"code": "poor_quality", "reasons": ["reader_pattern"], "detail": "Clean the glass."}
+    desk.page.route("**/identify?*", lambda route: route.fulfill(status=422, json=refusal), times=1)
+    desk.page.clock.install()
+    desk.open("kiosk", server.new_key("identify")["key"]).present(hand(705, 0))
+    expect(desk[".greeting"]).to_contain_text("Clean the glass.")
+    desk.click("Sign out")
+    desk.page.clock.fast_forward("00:16")
+    assert desk["dialog[open]"].count() == 0
+    desk.present(hand(705, 0))
+    expect(desk[".greeting"]).to_contain_text("Not recognised")
 
 
 def test_a_kiosk_that_is_slowed_down_waits_and_then_greets_by_name(desk, server):
@@ -128,10 +158,13 @@ def test_the_camera_that_is_picked_is_the_one_opened(desk):
 
 
 def test_a_camera_that_hangs_without_a_word_is_opened_again(desk):
+    desk.page.clock.install()
     desk.open().click("Use camera")
     desk.lower_hand()
     track = desk["video"].evaluate_handle("video => (video.pause(), video.srcObject.getTracks()[0])")
+    desk.page.clock.fast_forward("00:03")  # Less than it waits for, so the message cannot be skipped.
     expect(desk[".advice"]).to_have_text("The camera has stopped.")
+    desk.page.clock.fast_forward("00:02")
     desk.lower_hand()
     assert track.evaluate("track => track.readyState") == "ended"
 
@@ -144,19 +177,26 @@ def test_a_refused_camera_is_not_asked_for_again_until_it_is_allowed(desk):
         devices.getUserMedia = (wish) =>
             asked++ ? open.call(devices, wish) : Promise.reject(new DOMException("", "NotAllowedError"));
     """)
+    desk.page.clock.install()
     desk.open().click("Use camera")
     expect(desk[".advice"]).to_contain_text("The browser blocks the camera")
+    for _ in range(2):
+        desk.page.clock.fast_forward("00:02")
     desk.lower_hand()
     assert desk.page.evaluate("[asked, polled]") == [2, 2]
 
 
 def test_what_counts_as_one_presentation(desk):
-    """A letter is a frame, 0.2 s after the last: `.` is empty, `?` unusable, and the rest are places."""
+    """A letter is a frame, 0.2 s after the last: `.` is empty, `?` unusable, and the rest are places.
+
+    A capital is another palm at that place.
+    """
     states = """async (frames) => {
         const { Presentations } = await import("./console/capture/presentations.js");
-        const seen = new Presentations(), places = { a: 0, b: 20, z: 300 };
+        const seen = new Presentations(), places = { a: 0, b: 20, z: 300, A: 0 };
+        const lines = (frame) => new Int32Array(1024).fill(frame === "A" ? -1 : 1);
         return [...frames].map((frame, index) => seen.see({
-            at: index * 0.21, hand: frame !== ".", good: frame in places,
+            at: index * 0.21, hand: frame !== ".", good: frame in places, lines: lines(frame),
             corners: [[0, 0], [100, 0], [100, 100], [0, 100]].map(([x, y]) => [x + places[frame], y]),
         })).join(" ");
     }"""
@@ -167,6 +207,11 @@ def test_what_counts_as_one_presentation(desk):
         ("ababababab", 0, "steadying"),  # Moving.
         ("ab" * 12, 1, "held"),  # Trembling.
         ("aaa.aaaa", 1, "held"),  # The finder blinked.
+        ("aaaAaaAaa", 1, "held"),  # Odd frames.
+        ("aaaAA", 1, "steadying"),  # Another hand, with no gap.
+        ("aaa??AAA", 2, "ready"),
+        ("a" * 30 + "AAA", 2, "ready"),
+        ("aaAA", 0, "steadying"),  # No search is made of two palms.
         ("aaabz", 1, "leaving"),
         ("aaa..aaaa", 1, "returned"),  # The hands may have changed: no search, and no greeting.
         ("aaazzzz", 1, "returned"),

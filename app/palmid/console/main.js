@@ -78,11 +78,10 @@ async function mayLeave() {
 }
 
 async function onhashchange({ oldURL }) {
-  if (here().values.key) return start();
-  if (!signedIn) return;
-  const asked = visit;
-  if (await mayLeave()) route();
-  else if (visit === asked && !document.querySelector("dialog[open]")) history.pushState(null, "", oldURL);
+  const [linked, asked] = [takeLinkedKey(), visit];
+  if (!signedIn && !linked) return;
+  if (await mayLeave()) return linked ? start(linked) : route();
+  if (visit === asked && !document.querySelector("dialog[open]")) history.pushState(null, "", oldURL);
 }
 
 function enter() {
@@ -99,13 +98,17 @@ function askForKey(reason) {
 }
 
 /** A link may carry a key, as the demo's does. It is taken out of the address at once. */
-function start() {
+function takeLinkedKey() {
   const {
     page,
-    values: { key: linked, ...values },
+    values: { key, ...values },
   } = here();
-  if (linked) remember(page, values);
-  const key = linked ?? currentKey() ?? (page === "kiosk" && kioskKey());
+  if (key) remember(page, values);
+  return key;
+}
+
+function start(linked) {
+  const key = linked || currentKey() || (here().page === "kiosk" && kioskKey());
   if (!key) return askForKey();
   signedIn = false;
   show("Signing in", () => loading());
@@ -123,8 +126,11 @@ addEventListener("beforeunload", (event) => visit.unsaved?.() && event.preventDe
 // A file that misses the drop area must not replace the page.
 for (const type of ["dragover", "drop"])
   addEventListener(type, (event) => event.dataTransfer.types.includes("Files") && event.preventDefault());
-session.addEventListener("signedout", (event) => askForKey(event.detail));
+session.addEventListener("signedout", ({ detail: reason }) => {
+  const loss = visit.unsaved?.();
+  askForKey(reason && loss ? `${reason} ${loss} could not be saved.` : reason);
+});
 server.addEventListener("change", () =>
   fill(banner, server.away && el("p", {}, "The server is away. This page carries on when it is back.")),
 );
-start();
+start(takeLinkedKey());

@@ -1,5 +1,7 @@
 // From what each frame shows to presentations: a hand comes, is taken once, and goes.
 
+import { alike } from "./lines.js";
+
 const FRAMES = 3; // Good and steady, in a row.
 const STEADY = 0.08; // How far the palm may move from one frame to the next, in its own widths.
 const PATIENCE = 3; // After this many seconds of good frames, a trembling hand is taken as it is.
@@ -15,9 +17,9 @@ function movement(before, after) {
   return Math.max(...moves) / distance(after.corners[0], after.corners[1]);
 }
 
-/** A sight is `{ at, hand, good, corners }`: when, whether there is a hand, whether it is usable, and where. */
+/** A sight is `{ at, hand, good, corners, lines }`: when, whether there is a hand, and if it is usable, its palm. */
 export class Presentations {
-  #run = []; // The latest good sights, each close to the one before.
+  #run = []; // The latest good sights, each close to the one before, and like it.
   #goodSince = null;
   #taken = null; // Until the hand that was taken has gone.
 
@@ -27,11 +29,12 @@ export class Presentations {
    */
   see(sight) {
     this.#follow(sight);
-    if (this.#taken && !this.#hasGone(sight)) return this.#afterTaking(sight);
+    if (this.#taken && this.#isReplaced()) this.#run = this.#run.slice(-2);
+    else if (this.#taken && !this.#hasGone(sight)) return this.#afterTaking(sight);
     this.#taken = null;
     if (!sight.good) return sight.hand ? "adjusting" : "waiting";
     if (this.#run.length < FRAMES) return "steadying";
-    this.#taken = { last: sight, broken: false, since: {} };
+    this.#taken = { last: sight, frames: this.#run, lastAlike: sight, broken: false, since: {} };
     return "ready";
   }
 
@@ -58,9 +61,24 @@ export class Presentations {
 
   #follow(sight) {
     this.#goodSince = sight.good ? (this.#goodSince ?? sight.at) : null;
-    const allowed = sight.at - this.#goodSince > PATIENCE ? JUMP : STEADY;
-    const steady = sight.good && this.#run.length && movement(this.#run.at(-1), sight) <= allowed;
+    const before = sight.good && this.#run.at(-1);
+    const calm = () => movement(before, sight) <= STEADY && alike(before.lines, sight.lines);
+    const patient = sight.at - this.#goodSince > PATIENCE;
+    const steady = before && (patient ? movement(before, sight) <= JUMP : calm());
     this.#run = steady ? [...this.#run, sight].slice(-FRAMES) : sight.good ? [sight] : [];
+  }
+
+  #resembles({ lines }) {
+    const { frames, lastAlike } = this.#taken;
+    return [lastAlike, ...frames].some((known) => alike(known.lines, lines));
+  }
+
+  /** Another palm has taken its place with no gap. One odd frame must not count, so two have to agree. */
+  #isReplaced() {
+    const pair = this.#run.slice(-2);
+    return (
+      pair.length === 2 && !pair.some((each) => this.#resembles(each)) && alike(pair[0].lines, pair[1].lines)
+    );
   }
 
   #hasGone(sight) {
@@ -75,6 +93,7 @@ export class Presentations {
     const absent = !sight.hand && sight.at > taken.since.empty; // For more than one frame.
     taken.broken ||= absent || (sight.good && movement(taken.last, sight) > JUMP);
     if (sight.good) taken.last = sight;
+    if (sight.good && this.#resembles(sight)) taken.lastAlike = sight;
     if (!taken.broken) return "held";
     return this.#run.length > 1 ? "returned" : "leaving";
   }

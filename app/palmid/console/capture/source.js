@@ -6,10 +6,10 @@ import { viewfinder } from "./viewfinder.js";
 const WANTED = "palmid-camera-on";
 
 /**
- * Calls `onfiles` with files, and `take` and `onstate` as `viewfinder` does. The camera is on or off as the
+ * Calls `onfiles` with files, and `take` and `onstale` as `viewfinder` does. The camera is on or off as the
  * operator last left it, at first on if `eager`, and goes off when `signal` fires.
  */
-export function source({ onfiles, take, onstate, multiple = false, eager = false, signal }) {
+export function source({ onfiles, take, onstale, multiple = false, eager = false, signal }) {
   const takeFiles = (files) => files.length && onfiles([...files].slice(0, multiple ? undefined : 1));
   const chooser = el("input", { type: "file", accept: "image/*,.pgm,.heic", multiple, hidden: true });
   chooser.onchange = () => {
@@ -29,7 +29,7 @@ export function source({ onfiles, take, onstate, multiple = false, eager = false
     running = (on && new AbortController()) || null;
     fill(toggle, on ? "Stop camera" : "Use camera");
     toggle.className = on ? "" : "primary";
-    const live = on && viewfinder({ take, onstate, facing: "environment", signal: running.signal });
+    const live = on && viewfinder({ take, onstale, facing: "environment", signal: running.signal });
     fill(screen, live ? live.node : dropArea(multiple));
     fill(picker, live && live.picker);
   }

@@ -10,8 +10,14 @@ import { watch } from "./watch.js";
 const READING_SECONDS = 0.8; // Advice that changes faster cannot be read, or spoken.
 const ADVICE = { waiting: "Hold up an open palm", steadying: "Hold still", ready: "Got it" };
 
-/** Start the camera. `take` and `onstate` are as in `watch`, and `take` may resolve to words to show. */
-export function viewfinder({ take, onstate, facing, signal }) {
+// In these states the hand in view may not be the one that was last taken.
+const ANOTHER_HAND = ["adjusting", "steadying", "returned", "trouble"];
+
+/**
+ * Start the camera. `take` is as in `watch`, and may resolve to words to show. `onstale` is called when the last
+ * answer must go, or be dropped if it is still to come: the next hand must never stand beside it.
+ */
+export function viewfinder({ take, onstale, facing, signal }) {
   const camera = new Camera(facing);
   const outline = svg("path");
   const meter = svg("path", { class: "meter", pathLength: 1 });
@@ -34,6 +40,7 @@ export function viewfinder({ take, onstate, facing, signal }) {
   }
 
   function report({ state, advice, found, progress }) {
+    if (ANOTHER_HAND.includes(state) && state !== node.dataset.state) onstale?.();
     node.dataset.state = state;
     overlay.classList.toggle("found", Boolean(found));
     if (found) {
@@ -47,7 +54,6 @@ export function viewfinder({ take, onstate, facing, signal }) {
       fill(line, text);
       saidAt = now();
     }
-    onstate?.(state);
   }
 
   async function offerCameras() {

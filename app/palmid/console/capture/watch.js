@@ -5,6 +5,7 @@ import { now, pause } from "../time.js";
 import { adviceOn, explain } from "../wording.js";
 import { CameraError } from "./camera.js";
 import { inspect } from "./inspection.js";
+import { linesOf } from "./lines.js";
 import { Presentations } from "./presentations.js";
 
 const FRAME_SECONDS = 0.15; // At most seven requests a second, of the fifty that a key has by default.
@@ -27,6 +28,7 @@ async function judge(image, signal) {
       image,
       found,
       corners: found.corners,
+      lines: found.acceptable && (await linesOf(found)),
       hand: true,
       good: found.acceptable,
       advice: adviceOn(found),

@@ -61,11 +61,10 @@ export function identify({ signal }) {
   }
 
   const waiting = el("p", { class: "hint empty" }, "Show a palm, and the answer appears here.");
-  const onstate = (state) =>
-    ["steadying", "returned"].includes(state) && !waiting.isConnected && clear(waiting);
+  const onstale = () => waiting.isConnected || clear(waiting);
   clear(waiting);
   return columns(
-    card("Palm", source({ onfiles: ([file]) => fromFile(file), take, onstate, signal })),
+    card("Palm", source({ onfiles: ([file]) => fromFile(file), take, onstale, signal })),
     card("Result", result.node, evidence),
   );
 }

@@ -5,12 +5,13 @@ import { searchFrames } from "../capture/search.js";
 import { viewfinder } from "../capture/viewfinder.js";
 import { remember } from "../routes.js";
 import { becomeKiosk, isKiosk, may, session, signOut } from "../session.js";
-import { confirmed } from "../ui/dialogs.js";
+import { closeDialogs, confirmed } from "../ui/dialogs.js";
 import { button, card, el, fill, hint, icon, named } from "../ui/dom.js";
 import { choice, field, form, groupsField, groupsIn, input, submit } from "../ui/forms.js";
 import { explain, nameOf } from "../wording.js";
 
 const SHOWN_MS = 3500;
+const ASKED_MS = 15_000;
 
 /** Whoever stands at a kiosk can reach its key, so it never runs on one that can change anything. */
 export const suitsKiosk = ({ scopes } = session.caller) =>
@@ -104,20 +105,22 @@ function screen(signal) {
     }
   }
 
+  /** No hand is taken behind a dialog, so one that a visitor opens and leaves must close by itself. */
   async function leave() {
-    if (!(await confirmed("Stop the kiosk?", "It needs a key to start again.", "Sign out"))) return;
+    const unanswered = setTimeout(closeDialogs, ASKED_MS);
+    const sure = await confirmed("Stop the kiosk?", "It needs a key to start again.", "Sign out");
+    clearTimeout(unanswered);
+    if (!sure) return;
     remember("identify");
     signOut();
   }
 
-  /** The next hand must never stand before the last one's greeting, however late that comes. */
-  function onstate(state) {
-    if (!["adjusting", "steadying", "returned", "trouble"].includes(state)) return;
+  function onstale() {
     search?.abort();
     say("");
   }
 
-  const live = viewfinder({ take, onstate, facing: "user", signal });
+  const live = viewfinder({ take, onstale, facing: "user", signal });
   const enlarge =
     document.fullscreenEnabled && button("Full screen", () => document.documentElement.requestFullscreen());
   const controls = el("div", { class: "row controls" }, live.picker, enlarge, button("Sign out", leave));
