@@ -42,12 +42,10 @@ FAR_LESS = 0.4  # Of the lines' agreement. A blurred or badly placed palm seldom
 
 # Under some lamps, and between two, strangers are less alike than the threshold allows for.
 RIVALS = 12  # It takes this many samples to tell.
-LIKENESS, LENIENCY = (
-    (0.03, 0.06),
-    (1.2, 1.0),
-)  # Their median agreement, and the weight that it gives the lines.
+LIKENESS = (0.03, 0.06)  # Over this range of their median agreement,
+LENIENCY = (1.2, 1.0)  # the lines are given this weight.
 
-# The subspaces read the broad fields, so marks can win their vote too. So it helps only a witness that is
+# The subspaces read the broad fields, so marks can win their vote too. It helps only a witness that is
 # little weaker than the lines, as with a faint palm, and not one far behind them, as with a mark.
 VOTE = (0.3, 0.8)  # Over this share of the ballots, they come to vouch for a subject.
 BEHIND = np.array([0.14, 0.14, 0.14, 0.14, 0.3, 0.14])  # Where credit ends. Blur sets the flow far back.
