@@ -107,15 +107,29 @@ def test_a_larger_file_may_be_copied_over_slowly(start, tmp_path, make):
     assert site.sql("PRAGMA integrity_check") == [("ok",)]
 
 
-@pytest.mark.parametrize("make", [copy_database, vacuum_into])
+@pytest.mark.parametrize("logged", [False, True])
+def test_a_vacuumed_copy_is_used_at_once(site, tmp_path, logged):
+    database = site.service.database
+    site.service._upkeep.stop()
+    site.enrol("alice", 1)
+    vacuum_into(database.file, tmp_path / "backup")
+    database.scrub()
+    site.enrol("lost", 2)
+    if not logged:
+        database.scrub()
+    copy_over(tmp_path / "backup", database.file)
+    site.enrol("carol", 3)
+    assert [site.who(identity) for identity in (1, 2, 3)] == ["alice", None, "carol"]
+
+
 @pytest.mark.parametrize("reading", [False, True])
-def test_a_copy_over_a_file_with_writes_in_its_log_is_used_whole(start, tmp_path, make, reading):
+def test_a_copy_over_a_file_with_writes_in_its_log_is_used_whole(start, tmp_path, reading):
     one, other = start(), start()
     for replica in (one, other):
         replica.service._upkeep.stop()
     database = one.service.database
     one.enrol("alice", 1)
-    make(database.file, tmp_path / "backup")
+    copy_database(database.file, tmp_path / "backup")
     one.enrol("lost", 2)
     database.scrub()
     with database.read() if reading else nullcontext() as export:

@@ -123,8 +123,7 @@ class Sqlite:
         with ExitStack() as unless_opened:
             # Even if this fails, let go of the log's index, which knows the old file's size.
             unless_opened.callback(self.close)
-            if self._has_log():
-                self._discard_foreign_log()
+            self._make_way_for_copy()
             connection = self._open()
             unless_opened.callback(connection.close)
             opened = _OpenFile(self._path, connection)
@@ -133,13 +132,15 @@ class Sqlite:
         self._opened = opened
         self._was_open = True
 
-    def _discard_foreign_log(self) -> None:
+    def _make_way_for_copy(self) -> None:
         with closing(sqlite_log.connect(self._path)) as connection:
-            if sqlite_log.is_foreign(connection, self._path):
+            if self._has_log() and sqlite_log.is_foreign(connection, self._path):
                 log.warning("The database file was copied over. The copy is used from now on.")
                 os.truncate(f"{self._path}-wal", 0)
                 self._discards += 1
                 self.close()
+            elif connection.execute("PRAGMA journal_mode").fetchall() != [("wal",)]:
+                self.close()  # As after VACUUM INTO. The switch to WAL would wait for our own connections.
 
     def _open(self) -> sqlite3.Connection:
         connection = sqlite_log.connect(self._path)
