@@ -48,9 +48,8 @@ def ablate(folder: Path, plan: Plan, most: int) -> None:
     for name, answers in results.items():
         missed = sum(search.named != search.palm for search, _ in answers[: len(known)])
         wrong = sum(search.named_wrongly for search, _ in answers)
-        print(
-            f"  {name}: {missed} missed, {wrong} wrong, {median(ms for _, ms in answers[: len(known)]):.1f} ms"
-        )
+        typical = median(ms for _, ms in answers[: len(known)])
+        print(f"  {name}: {missed} missed, {wrong} wrong, {typical:.1f} ms")
 
 
 if __name__ == "__main__":

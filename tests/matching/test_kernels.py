@@ -183,7 +183,7 @@ def test_folds_are_the_curvature_of_weighted_slopes():
     np.testing.assert_allclose(folds._curvature(near, far)[1:-1, 1:-1], expected[1:-1, 1:-1], atol=1e-2)
 
 
-@pytest.mark.parametrize("cycles", [(0, 11), (5, -14)])
+@pytest.mark.parametrize("cycles", [(0, 11), (5.4, -13.5)])
 def test_stripes_are_the_peaks_of_the_spectrum(cycles):
     skin = np.random.default_rng(0).uniform(-1, 1, (64, 64))
     waves = np.sin(2 * np.pi * grid(64, 0, 1 / 64) @ cycles).reshape(64, 64)
@@ -191,6 +191,10 @@ def test_stripes_are_the_peaks_of_the_spectrum(cycles):
     power = np.abs(spectrum) ** 2
     typical = np.exp(ndimage.mean(np.log(power), rings, rings))
     found = stripes.find_stripes((skin + waves).astype(np.float32))
-    expected = np.fft.ifft2(spectrum * (1 - stripes.PEAK**2 * typical / power).clip(0)).real
+    beside = ndimage.maximum_filter(
+        power > stripes.SURE_PEAK**2 * typical, 2 * stripes.SPILL + 1, mode="wrap"
+    )
+    limits = np.where(beside, stripes.BESIDE_PEAK, stripes.PEAK)
+    expected = np.fft.ifft2(spectrum * (1 - limits**2 * typical / power).clip(0)).real
     np.testing.assert_allclose(found, expected, atol=1e-4)
-    assert np.std(found - waves) < 0.05
+    assert np.std(found - waves) < 0.4 * np.std(waves)
