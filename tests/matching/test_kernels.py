@@ -155,6 +155,17 @@ def test_maps_agree_as_they_correlate_where_both_show_skin():
         )
 
 
+def test_folds_are_read_across_glare_but_not_in_padding():
+    def device(roi):
+        roi = np.pad(roi[12:-12, 12:-12], 12)
+        roi[50:80, 50:80] = 255
+        return roi
+
+    found = folds.find_folds(probe(1, device=device).lines).any(axis=2)
+    assert found[4:-4, 4:-4].all()
+    assert not found[:3].any()
+
+
 def cell_sums(parts, cell):
     """Sum (side, side) arrays over square cells, without their outermost pixels."""
     inner = np.pad(np.stack(parts, axis=2)[1:-1, 1:-1], ((1, 1), (1, 1), (0, 0)))

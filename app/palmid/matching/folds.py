@@ -9,23 +9,35 @@ import numpy as np
 
 from palmid.arrays import Floats
 from palmid.kernels import kernel
-from palmid.matching.filters import ROOT_TWO, blur, levelled
+from palmid.matching.filters import ROOT_TWO, blur, high_pass, levelled
 from palmid.matching.lines import Lines, boldness
 
 FOLD_CHANNELS = 3
 BOLD = 1.7  # Detail this many times as strong as the faint skin's counts half.
+OUTSIDE = 1e12  # The boldness of padding, which leaves it no weight.
 BAND = (0.8, 1.35)  # The blurs whose difference is kept, in pixels at half size.
 GLARE = np.ones(
-    (15, 15), np.uint8
+    (29, 29), np.uint8
 )  # Holes in the skin up to this size are read across: creases show in glare.
 
 
 def find_folds(lines: Lines) -> Floats:
     """Return the levelled curvature at half size: its mean, and its two parts that have a direction."""
     light, skin = lines.light, lines.skin
-    slopes = _weighted_slopes(light, boldness(blur(np.square(light - blur(light, 1.0)), 0.8), skin))
-    curvature = _curvature(*(blur(slopes, sigma) for sigma in BAND))
-    return levelled(curvature, np.asarray(cv2.morphologyEx(skin[::2, ::2], cv2.MORPH_CLOSE, GLARE)))
+    palm = _without_holes(skin)
+    bold = boldness(blur(np.square(high_pass(light, palm, 1.0)), 0.8), skin)
+    bold[cv2.erode(palm, np.ones((3, 3), np.uint8)) == 0] = OUTSIDE
+    slopes = _weighted_slopes(light, bold)
+    return levelled(_curvature(*(blur(slopes, sigma) for sigma in BAND)), palm[::2, ::2])
+
+
+def _without_holes(skin: Floats) -> Floats:
+    """The margin keeps padding, which lies along the edge, from being taken for a hole."""
+    margin = len(GLARE) // 2
+    wider = cv2.copyMakeBorder(skin, margin, margin, margin, margin, cv2.BORDER_CONSTANT, value=(0,))
+    return np.asarray(
+        cv2.morphologyEx(wider, cv2.MORPH_CLOSE, GLARE)[margin:-margin, margin:-margin], np.float32
+    )
 
 
 @kernel
