@@ -155,7 +155,7 @@ def test_each_pair_of_duplicates_is_reported_once(site, monkeypatch, seconds):
     for subject_id, palm in (("a", 1), ("b", 2), ("c", 3)):
         site.enrol(subject_id, palm)
     site.enrol("c", 4, new_palm="true")
-    for subject_id, images in (("d", shots(1, 2)), ("e", shots(1, 3)), ("Z", shots(4, 2))):
+    for subject_id, images in (("d", shots(1, 2)), ("e", shots(1, 4)), ("Z", shots(4, 2))):
         site.offer(subject_id, images, force="true").raise_for_status()
     page, pairs = {"next": ""}, []
     while page["next"] is not None:
