@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from datetime import UTC, datetime
 from itertools import islice
 from pathlib import Path
 
@@ -92,8 +93,10 @@ def store(database: Database, palms: Iterable[tuple[str, list[NewSample]]]) -> N
                 connection, tables.subjects, [{"id": id, "folded_id": id, "metadata": {}} for id in batch]
             )
             palm_ids = _insert(connection, tables.palms, [{"subject_id": id} for id in batch])
+            now = datetime.now(UTC)
             rows = [
-                sample._asdict() | {"palm_id": palm_id, "revision": revision}
+                sample._asdict()
+                | {"palm_id": palm_id, "revision": revision, "created_at": now, "mark": sample.digest[:16]}
                 for palm_id, samples in zip(palm_ids, batch.values(), strict=True)
                 for sample in samples
             ]
