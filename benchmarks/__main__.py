@@ -58,7 +58,7 @@ def growing(url: str, panel: Panel, sizes: list[int], cache: Path) -> Iterator[i
                 raise SystemExit("The database has subjects already. Give the benchmark an empty one.")
         for size in sorted(set(sizes)):
             store(database, islice(palms, size - filled))
-            database.scrub(always=True)
+            database.scrub()
             yield (filled := size)
 
 
