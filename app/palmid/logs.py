@@ -27,3 +27,5 @@ def configure_logs(level: str) -> None:
     logging.captureWarnings(True)
     for name in ("palmid", "uvicorn"):
         logging.getLogger(name).setLevel(level.upper())
+    # The pool prints a traceback for tidying up a lost connection. The loss is logged where it matters.
+    logging.getLogger("sqlalchemy.pool").setLevel(logging.CRITICAL)
