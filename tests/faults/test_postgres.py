@@ -101,9 +101,17 @@ def test_pgbouncer_in_transaction_mode(postgres, database_url, new_folder, monke
         pooled(data_dir=settings.parent, shortlist="pgvector") as other,
         ThreadPoolExecutor(4) as clients,
     ):
-        replies = clients.map(lambda n: (one, other)[n % 2].offer(str(n), shots(n // 2, n % 2)), range(8))
-        assert sorted(reply.status_code for reply in replies) == 4 * [201] + 4 * [409]
-        assert None not in clients.map(lambda n: (one, other)[n % 2].who(n // 8), range(32))
+        # Two ids race for each palm. Whichever wins has stored the very shot that `who` shows.
+        offers = [
+            partial(replica.offer, f"{palm}-{shot}", shots(palm, 5, shot))
+            for palm in (1, 2, 4, 5)
+            for shot, replica in enumerate((one, other))
+        ]
+        statuses = [reply.status_code for reply in clients.map(lambda offer: offer(), offers)]
+        assert sorted(statuses) == 4 * [201] + 4 * [409]
+        winners = [offer.args[0] for offer, status in zip(offers, statuses, strict=True) if status == 201]
+        named = clients.map(lambda n: (one, other)[n % 2].who((1, 2, 4, 5)[n // 8]), range(32))
+        assert list(named) == [winner for winner in winners for _ in range(8)]
         idle = "SELECT FROM pg_locks JOIN pg_stat_activity USING (pid) WHERE state = 'idle' AND datname = %s"
         assert not postgres.exec_driver_sql(f"{idle} AND locktype = 'advisory'", (url.database,)).all()
 
