@@ -5,8 +5,9 @@ import numpy as np
 import pytest
 from PIL import Image, ImageDraw, ImageFont
 
-from palmid.capture import accept, inspect
-from palmid.capture.masks import split
+from palmid.capture import accept, inspect, relief
+from palmid.capture.borders import within_border
+from palmid.capture.masks import histogram, percentile, split
 from palmid.capture.texture import measure
 from palmid.synthetic.palm import generate_palm
 from tests.capture.pictures import as_bytes, photographs, refusal, resize, save
@@ -171,6 +172,41 @@ def test_split_agrees_with_opencv():
         assert level == cv2.threshold(values, 0, 255, cv2.THRESH_OTSU)[0]
         tones = np.where(values > level, values[values > level].mean(), values[values <= level].mean())
         assert explained == pytest.approx(tones.var() / values.var())
+
+
+def test_the_kernels_of_the_relief_agree_with_opencv():
+    grey = resize(generate_palm(0), 0.5)
+    values, inside = relief._prepared(np.float32(grey), np.hypot(X - 30, Y - 34)[:64, :64] < 33)
+    plain = cv2.medianBlur(cv2.medianBlur(grey, 5), 5)
+    np.testing.assert_array_equal(relief._median(relief._median(grey)), plain)
+    slopes = np.sort(cv2.morphologyEx(plain, cv2.MORPH_GRADIENT, np.ones((3, 3)))[inside])
+    typical, steepest = (slopes[len(slopes) * percent // 100] for percent in (50, 96))
+    assert percentile(histogram(slopes), 96) == steepest
+    detail = (values - plain)[inside]
+    bright, dark = ((part**2).sum() + 1 for part in (detail.clip(0), detail.clip(None, 0)))
+    highlights = (bright / detail.size) ** 0.5 / (values[inside].mean() + 1)
+    expected = np.log([(steepest + 0.5) / (typical + 1), highlights, dark / bright])
+    assert relief._outlines(values, inside) == pytest.approx(expected, abs=1e-4)
+
+    xx, yy = (cv2.Sobel(values, -1, *order, ksize=1)[inside] for order in ((2, 0), (0, 2)))
+    oneway = np.hypot(xx - yy, cv2.Sobel(values, -1, 1, 1)[inside] / 2)
+    lines, power = relief._curvature(values)
+    np.testing.assert_allclose(lines[inside], np.clip(xx + yy, -oneway, oneway), atol=1e-3)
+    np.testing.assert_allclose(power[inside], (xx + yy) ** 2 + oneway**2, rtol=1e-4)
+    cubes = (lines / np.sqrt(values))[inside] ** 3
+    assert relief._polarity(lines, values, inside) == pytest.approx(cubes.sum() / abs(cubes).sum(), abs=1e-4)
+    doubled = (cv2.Sobel(values, -1, 1, 0) + 1j * cv2.Sobel(values, -1, 0, 1))[inside] ** 2
+    assert relief._alignment(values, inside) == pytest.approx(
+        abs(doubled.sum()) / abs(doubled).sum(), abs=1e-4
+    )
+
+
+@pytest.mark.parametrize("shape", [(128, 128), (101, 77), (9, 200)])
+def test_a_noisy_border_is_found_to_the_pixel(shape):
+    framed = np.pad(cv2.resize(generate_palm(0), shape[::-1]), ((3, 0), (7, 12)), constant_values=20)
+    noisy = as_bytes(framed + np.random.default_rng(0).normal(0, 0.5, framed.shape))
+    assert within_border(noisy) == (slice(3, 3 + shape[0]), slice(7, 7 + shape[1]))
+    assert within_border(np.full(shape, 9, np.uint8)) == (slice(0, 0), slice(0, 0))
 
 
 @pytest.mark.slow

@@ -1,10 +1,10 @@
-"""Masks, and the threshold that makes one."""
+"""Masks, and the thresholds that make one."""
 
 import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from palmid.arrays import Grey
+from palmid.arrays import Grey, Ints
 from palmid.kernels import kernel
 
 Mask = NDArray[np.bool_]
@@ -20,11 +20,23 @@ def convex_interior(region: Mask, margin: int) -> Mask:
 
 
 @kernel
+def histogram(values: Grey) -> Ints:
+    counts = np.zeros(256, np.int64)
+    for value in values.flat:
+        counts[value] += 1
+    return counts
+
+
+@kernel
+def percentile(counts: Ints, percent: int) -> int:
+    """The level with this share of a histogram below it."""
+    return int(np.searchsorted(counts.cumsum(), counts.sum() * percent // 100, side="right"))
+
+
+@kernel
 def split(values: Grey) -> tuple[int, float]:
     """Otsu's threshold (the highest level of the darker class), and the share of variance it explains."""
-    counts = np.zeros(256)
-    for value in values:
-        counts[value] += 1
+    counts = histogram(values)
     offsets = np.arange(256) - (counts * np.arange(256)).sum() / max(values.size, 1)
     best, between, below, moment = 0, 0.0, 0.0, 0.0
     for level in range(255):

@@ -39,6 +39,8 @@ def shrink(pixels: Grey, side: int) -> Grey:
 
 
 def resize_roi(roi: Grey, side: int) -> Grey:
+    if roi.shape == (side, side):
+        return roi
     method = cv2.INTER_AREA if min(roi.shape) >= side else cv2.INTER_CUBIC
     return np.asarray(cv2.resize(roi, (side, side), interpolation=method), np.uint8)
 

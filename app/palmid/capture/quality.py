@@ -46,9 +46,12 @@ class Sign:
     most: float = np.inf
 
     def weight(self, measures: dict[str, float]) -> float:
-        points = measures[self.measure], self.harmless, self.enough
-        value, harmless, enough = (log(point + 1e-9) for point in points) if self.ratio else points
-        return min(max((value - harmless) / (enough - harmless), 0) ** 2, self.most)
+        value = measures[self.measure]
+        if self.ratio:
+            way = log(value / self.harmless + 1e-9) / log(self.enough / self.harmless)
+        else:
+            way = (value - self.harmless) / (self.enough - self.harmless)
+        return min(way * way, self.most) if way > 0 else 0.0
 
 
 # Some palms show any one sign of a fault, but none shows several. A fault is found when they weigh 1.
@@ -126,13 +129,13 @@ def _measure(roi: Grey) -> dict[str, float]:
     skin = skin_mask(roi, SIDE) > 0
     share = float(np.count_nonzero(skin) / skin.size)
     hull = skin if share == 1 else convex_interior(skin, margin=1)
-    if hull.mean() < MIN_SKIN / 2:
+    if np.count_nonzero(hull) < MIN_SKIN / 2 * hull.size:
         hull = np.ones_like(skin)
     small = resize_roi(roi, SIDE)
     values = _filled(small, hull)
     inner = roi if share == 1 or not (inner := roi[within_border(roi)]).size else inner
     exposure = {
-        "brightness": float(values.mean() / 255),
+        "brightness": cv2.mean(values)[0] / 255,
         "skin": share,
         "cover": share * roi.size / inner.size,
         "gaps": float(np.count_nonzero(hull & ~skin) / np.count_nonzero(hull)),

@@ -15,7 +15,7 @@ SIDE = 64  # Of the thumbnail that is measured.
 
 # Bands of spatial frequency, in cycles across the ROI. The matcher reads LINES.
 # GRAIN is mostly the sensor's noise, and coarse enough to survive compression.
-FOLDS, CREASES, LINES, GRAIN = slice(2, 4), slice(4, 8), slice(8, 16), slice(16, 26)
+FOLDS, CREASES, LINES, GRAIN = np.arange(2, 4), np.arange(4, 8), np.arange(8, 16), np.arange(16, 26)
 TINY = 1e-9
 
 
@@ -33,23 +33,12 @@ class Texture:
 def measure(thumbnail: Floats, skin: Mask) -> Texture:
     """Describe a thumbnail from its spectrum. What is not `skin` has been smoothed over."""
     window, trends, rings, counts = _tables()
-    values = thumbnail.ravel()
-    brightness = float(values.mean())
-    level = (values - (trends @ values) @ trends).reshape(SIDE, SIDE)
+    level = thumbnail - ((trends @ thumbnail.ravel()) @ trends).reshape(SIDE, SIDE)
     spectrum = np.asarray(cv2.dft(level * window, flags=cv2.DFT_COMPLEX_OUTPUT), np.float32)
     power, irregularity = _whiten(spectrum, rings, counts)
     whitened = np.asarray(cv2.idft(spectrum, flags=cv2.DFT_REAL_OUTPUT), np.float32)
-    direction, squareness = _blocks(whitened)
-    creases, grain = (float(power[band].sum() / counts[band].sum()) for band in (CREASES, GRAIN))
-    lines = max(power[LINES].sum() - grain * counts[LINES].sum(), 0)  # Noise would make any blur look sharp.
     return Texture(
-        contrast=float(lines**0.5 / SIDE / (brightness + 1)),
-        sharpness=float((lines / power[FOLDS].sum()) ** 0.5),
-        clarity=creases / grain,
-        irregularity=irregularity,
-        direction=direction,
-        squareness=squareness,
-        two_tone=split(thumbnail[skin].astype(np.uint8))[1],
+        *_bands(power, counts, thumbnail), irregularity, *_blocks(whitened), _two_tone(thumbnail, skin)
     )
 
 
@@ -86,6 +75,19 @@ def _whiten(spectrum: Floats, rings: Ints, counts: Ints) -> tuple[NDArray[np.flo
             for part in range(2):
                 spectrum[row, column, part] *= gains[rings[row, column]]
     return power, np.exp(logs / count) / (total / count)
+
+
+@kernel
+def _bands(power: NDArray[np.float64], counts: Ints, thumbnail: Floats) -> tuple[float, float, float]:
+    """Return `contrast`, `sharpness` and `clarity`, given the power in each ring."""
+    creases, grain = power[CREASES].sum() / counts[CREASES].sum(), power[GRAIN].sum() / counts[GRAIN].sum()
+    lines = max(power[LINES].sum() - grain * counts[LINES].sum(), 0)  # Noise would make any blur look sharp.
+    return lines**0.5 / SIDE / (thumbnail.mean() + 1), (lines / power[FOLDS].sum()) ** 0.5, creases / grain
+
+
+@kernel
+def _two_tone(thumbnail: Floats, skin: Mask) -> float:
+    return split(thumbnail.ravel()[skin.ravel()].astype(np.uint8))[1]
 
 
 @kernel
