@@ -10,7 +10,7 @@ from palmid.runtime.audit_writer import AuditWriter
 from palmid.runtime.setup import open_database
 from palmid.settings import Settings
 from palmid.storage import audit, subjects
-from palmid.storage.records import Event, NewSample
+from palmid.storage.records import Event, NewPalm, NewSample, NewSubject
 from tests.replicas import eventually, sqlite_only
 
 DAY, DECADE = timedelta(days=1), timedelta(days=3650)
@@ -46,9 +46,8 @@ class Machine:
 
     def enrol(self, name):
         with self.database.write() as connection:
-            subjects.add(connection, name, {})
-            sample = NewSample(b"", b"", 1, bytes(128))
-            subjects.add_samples(connection, subjects.add_palm(connection, name, None), [sample])
+            palm = NewPalm(name, [NewSample(b"", b"", 1, bytes(128))])
+            subjects.add(connection, [NewSubject(name, {})], [palm])
             audit.add(connection, [Event(self.wall, "desk", "enroll", name)])
 
     def see(self, name):

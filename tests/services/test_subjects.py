@@ -10,7 +10,7 @@ from palmid.capture import decode_roi
 from palmid.files.archive import Archive, ArchiveError
 from palmid.services import export
 from palmid.storage import directory, subjects
-from palmid.storage.records import NewSample
+from palmid.storage.records import NewPalm, NewSample, NewSubject
 from tests.live import palm_png
 from tests.replicas import as_text, eventually, fault, shots, sqlite_only
 
@@ -127,11 +127,9 @@ def test_no_trace_of_a_deleted_row_survives_the_reshuffling_of_pages(site, tmp_p
     marks = {f"s{dice.random()}": dice.randbytes(8).hex() for _ in range(600)}
     with database.write() as connection:
         for name, mark in marks.items():
-            subjects.add(connection, name, {"note": mark * dice.randint(1, 20)})
+            subject = NewSubject(name, {"note": mark * dice.randint(1, 20)})
             png, template = (mark.encode() * dice.randint(*size) for size in ((100, 900), (300, 301)))
-            subjects.add_samples(
-                connection, subjects.add_palm(connection, name, None), [NewSample(b"", png, 1, template)]
-            )
+            subjects.add(connection, [subject], [NewPalm(name, [NewSample(b"", png, 1, template)])])
     erased = dice.sample(sorted(marks), 450)
     with database.write(erasing=True) as connection:
         for name in erased:

@@ -1,8 +1,6 @@
 """`palmid import`."""
 
-from collections import deque
 from collections.abc import Iterable
-from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -17,8 +15,6 @@ from palmid.errors import RefusalError
 if TYPE_CHECKING:
     from palmid import Gallery
     from palmid.schemas.transfer import ImportReport
-
-WORKERS = 4
 
 
 def import_subjects(
@@ -80,24 +76,17 @@ def _import_archive(gallery: "Gallery", path: Path, undo_erasures: bool) -> "Imp
 
 
 def _enrol_all(imports: Iterable[SubjectImport], total: int) -> "ImportReport":
+    from palmid.library.threads import side_by_side
     from palmid.schemas.transfer import ImportReport
 
+    def run(one: SubjectImport) -> SubjectImport:
+        one.run()
+        return one
+
     report = ImportReport()
-    running: deque[tuple[SubjectImport, Future[None]]] = deque()
-    with ThreadPoolExecutor(WORKERS) as pool, progress_bar() as bar:
-        task = bar.add_task("Importing", total=total)
-
-        def collect(keep: int) -> None:
-            while len(running) > keep:
-                one, future = running.popleft()
-                future.result()
-                _include(report, one)
-                bar.advance(task)
-
-        for one in imports:
-            running.append((one, pool.submit(one.run)))
-            collect(keep=WORKERS)
-        collect(keep=0)
+    with progress_bar() as bar:
+        for one in bar.track(side_by_side(run, imports), total, description="Importing"):
+            _include(report, one)
     return report
 
 

@@ -1,6 +1,7 @@
 """Reading a folder of captures for `import` and `evaluate`: which files are images, and of which hand."""
 
 import re
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -38,14 +39,16 @@ def walk(folder: Path) -> list[tuple[Path, bool]]:
 
     A hidden folder, or a link back to a parent, counts as one file.
     """
-    found = []
+    return list(_walk(folder, {path.resolve() for path in (folder, *folder.parents)}))
+
+
+def _walk(folder: Path, above: set[Path]) -> Iterator[tuple[Path, bool]]:
     for entry in sorted(folder.iterdir()):
         hidden = entry.name.startswith(".") or entry.name in SYSTEM_FOLDERS
-        if entry.is_dir() and not hidden and entry.resolve() not in map(Path.resolve, entry.parents):
-            found += walk(entry)
+        if entry.is_dir() and not hidden and (real := entry.resolve()) not in above:
+            yield from _walk(entry, above | {real})
         else:
-            found.append((entry, not hidden and _is_image(entry)))
-    return found
+            yield entry, not hidden and _is_image(entry)
 
 
 def hand_of(*names: str) -> str | None:

@@ -7,6 +7,7 @@ from typing import Any
 
 from palmid.files.archive import Archive
 from palmid.files.drafts import replacing
+from palmid.library.threads import side_by_side
 from palmid.schemas.transfer import ImportReport
 
 Progress = Callable[[float], object]
@@ -27,9 +28,14 @@ def save_export(chunks: Generator[bytes, None, None], file: Path, progress: Call
 def send_parts(
     archive: Archive, send: Callable[..., ImportReport], progress: Progress, **options: Any
 ) -> ImportReport:
+    """Several parts are under way at once, so that every core of the server has one."""
+
+    def send_one(part: tuple[int, bytes]) -> tuple[int, ImportReport]:
+        return part[0], send(part[1], **options)
+
     report, sent = ImportReport(), 0
-    for subjects, part in archive.parts():
-        report.include(send(part, **options))
+    for subjects, answer in side_by_side(send_one, archive.parts()):
+        report.include(answer)
         sent += subjects
         progress(sent / archive.manifest.subjects)
     return report

@@ -1,15 +1,16 @@
 """Decide which palm the images of an enrolment belong to, so that no two people are merged or doubled."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 
 from palmid.matching.probe import Probe
 from palmid.recognition.decision import Policy, threshold
+from palmid.recognition.duplicates import DuplicateSearch, Twin
 from palmid.recognition.gallery import Sample
 from palmid.recognition.recognizer import Recognizer
-from palmid.recognition.search import QUICK, THOROUGH, compare, shortlist
+from palmid.recognition.search import QUICK, compare
 
 # Images sent together are taken for one palm unless they are clearly not: this is the rate at which
 # two different palms pass for one.
@@ -41,9 +42,18 @@ class ReaderPatternError(Exception):
 
 
 def admit(
-    recognizer: Recognizer, subject_id: str, probes: Sequence[Probe], *, new_palm: bool, force: bool
+    recognizer: Recognizer,
+    subject_id: str,
+    probes: Sequence[Probe],
+    twins: Iterable[Twin] | None = None,
+    *,
+    new_palm: bool,
+    force: bool,
 ) -> int | None:
-    """Return the id of the subject's palm that the images join, or None if they are a new palm."""
+    """Return the id of the subject's palm that the images join, or None if they are a new palm.
+
+    A caller that keeps its own search for duplicates passes that search's `twins`.
+    """
     own = recognizer.gallery.of_subject(subject_id)
     rate = min(recognizer.policy.fmr, Policy().fmr)  # A site's lenient doors must not merge people.
     least = threshold(len(own), rate, len(probes))
@@ -52,8 +62,8 @@ def admit(
     known = [sample.palm_id if score >= least else None for sample, score in scores] or [None] * len(probes)
     if not force:
         _require_one_palm(probes, known)
-        for image, owner, _ in duplicates_of(recognizer, subject_id, probes):
-            raise DuplicatePalmError(image, owner)
+        for twin in DuplicateSearch(recognizer, subject_id, probes).twins() if twins is None else twins:
+            raise DuplicatePalmError(twin.image, twin.subject_id)
     if not own:
         return None
     sample, score = max(scores, key=lambda pair: pair[1])
@@ -96,18 +106,3 @@ def _require_one_palm(probes: Sequence[Probe], known: Sequence[int | None]) -> N
                 f"Image {index} shows a different palm from image {groups.index(main)}. "
                 "Send the images of one palm in each request.",
             )
-
-
-def duplicates_of(
-    recognizer: Recognizer, subject_id: str, probes: Sequence[Probe]
-) -> Iterator[tuple[int, str, float]]:
-    """Yield the index of an image of one palm, another subject whom it matches, and the score."""
-    rate = max(recognizer.policy.fpir, Policy().fpir)  # Nor must its strict ones let duplicates in.
-    least = threshold(len(recognizer.gallery), rate)
-    # Images taken together are placed much alike, so one thorough search serves them all.
-    for index, effort in [*((index, QUICK) for index in range(len(probes))), (0, THOROUGH)]:
-        rivals = shortlist(recognizer.gallery, probes[index], effort, besides=subject_id)
-        found = compare(probes[index], rivals, effort, recognizer.model)
-        yield from (
-            (index, other, score) for other, (_, score) in found.by_subject().items() if score >= least
-        )

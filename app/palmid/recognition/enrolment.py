@@ -1,12 +1,13 @@
 """What an enrolment adds to a gallery, be that the service's database or an evaluation's memory."""
 
 import hashlib
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
 from palmid.arrays import Grey
 from palmid.matching.probe import Probe
 from palmid.recognition.admission import admit
+from palmid.recognition.duplicates import Twin
 from palmid.recognition.recognizer import Recognizer
 
 
@@ -26,6 +27,7 @@ def place(
     subject_id: str,
     probes: Sequence[Probe],
     held: Mapping[bytes, int],
+    twins: Iterable[Twin] | None = None,
     *,
     new_palm: bool = False,
     force: bool = False,
@@ -38,4 +40,4 @@ def place(
     new = [digests.index(each) for each in dict.fromkeys(digests) if each not in held]
     if not new:
         return Placement(held[digests[0]], new)
-    return Placement(admit(recognizer, subject_id, probes, new_palm=new_palm, force=force), new)
+    return Placement(admit(recognizer, subject_id, probes, twins, new_palm=new_palm, force=force), new)

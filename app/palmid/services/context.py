@@ -31,12 +31,12 @@ class Context:
         self, connection: Connection, action: Action, subject_id: str | None = None, detail: str | None = None
     ) -> None:
         """Write an audit entry in the transaction of the change that it describes."""
-        audit.add(connection, [self._event(action, subject_id, "ok", detail)])
+        audit.add(connection, [self.event(action, subject_id, "ok", detail)])
 
     def record_later(
         self, action: Action, subject_id: str | None, outcome: str = "ok", detail: str | None = None
     ) -> None:
-        event = self._event(action, subject_id, outcome, detail)
+        event = self.event(action, subject_id, outcome, detail)
         self.service.audit.add(event._replace(revision=self.snapshot.revision))
 
     @contextmanager
@@ -47,7 +47,7 @@ class Context:
             self.record_later(action, subject_id, refusal.code)
             raise
 
-    def _event(self, action: Action, subject_id: str | None, outcome: str, detail: str | None) -> Event:
+    def event(self, action: Action, subject_id: str | None, outcome: str, detail: str | None) -> Event:
         now, key = datetime.now(UTC), self.caller
         return Event(now, key.name, action, subject_id, outcome, detail, self.request_id, groups=key.groups)
 

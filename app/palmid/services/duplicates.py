@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from palmid.capture import decode_roi
 from palmid.matching.probe import Probe
-from palmid.recognition.admission import duplicates_of
+from palmid.recognition.duplicates import DuplicateSearch
 from palmid.schemas.subjects import Duplicate, DuplicatePage, DuplicateQuery
 from palmid.services.context import Context
 from palmid.storage import samples, subjects
@@ -58,8 +58,7 @@ def _matches(context: Context, subject: Subject) -> dict[str, float]:
     best: dict[str, float] = {}
     for palm in subject.palms:
         probes = [Probe(decode_roi(pngs[sample.id])) for sample in palm.samples if sample.id in pngs]
-        for _, other_id, score in (
-            duplicates_of(context.snapshot.recognizer, subject.subject_id, probes) if probes else ()
-        ):
+        search = DuplicateSearch(context.snapshot.recognizer, subject.subject_id, probes)
+        for _, other_id, score in search.twins() if probes else ():
             best[other_id] = max(score, best.get(other_id, score))
     return best

@@ -1,27 +1,22 @@
 """Enrolment: all of a request's images join one palm, or none is stored."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Sequence
 
 from palmid.capture import Kind, accept, encode_roi
 from palmid.errors import RefusalError
 from palmid.matching.probe import Probe
 from palmid.matching.template import TEMPLATE_VERSION
-from palmid.recognition.admission import (
-    DuplicatePalmError,
-    PalmMismatchError,
-    ReaderPatternError,
-    duplicates_of,
-)
-from palmid.recognition.enrolment import Placement, digest, place
+from palmid.recognition.enrolment import digest
 from palmid.schemas.fields import MAX_SAMPLES
 from palmid.schemas.subjects import EnrollRequest, Enrolment
-from palmid.services.captures import reader_pattern, reading_image
+from palmid.services.admission import Admission
+from palmid.services.captures import reading_image
 from palmid.services.context import Context
 from palmid.services.metadata import merged
-from palmid.services.subjects import change, id_taken, set_standing
+from palmid.services.subjects import change, id_taken
 from palmid.storage import erasures, standings, subjects
 from palmid.storage.database import Connection
-from palmid.storage.records import NewSample, Standing, Subject
+from palmid.storage.records import NewPalm, NewSample, NewSubject, Place, Standing, Subject
 
 MAX_PALMS = 2
 
@@ -36,10 +31,13 @@ def enrol(context: Context, request: EnrollRequest) -> Enrolment:
         context.service.failures.admit(context.caller, request.subject_id)
         prepared = [_prepare(index, image, request.kind) for index, image in enumerate(request.images)]
         probes, samples = zip(*prepared, strict=True)
-        gallery = context.snapshot.recognizer.gallery
-        replaces = request.metadata is not None and bool(gallery.of_subject(request.subject_id))
-        with context.database.write(erasing=replaces) as connection:
-            receipt = _store(context, connection, request, probes, samples)
+        with context.database.read() as connection:
+            _, stored = _applicant(context, connection, request, samples)
+        admission = Admission(
+            context, request.subject_id, probes, stored, new_palm=request.new_palm, force=request.force
+        )
+        with context.database.write(erasing=request.metadata is not None and bool(stored)) as connection:
+            receipt = _store(context, connection, request, admission, samples)
             detail = f"{receipt.added} added to palm {receipt.palm_id}{', forced' * request.force}"
             context.record(connection, "enroll", receipt.subject_id, detail)
     context.service.failures.record(context.caller, None, matched=True)
@@ -53,35 +51,38 @@ def _prepare(index: int, image: bytes, kind: Kind) -> tuple[Probe, NewSample]:
     return probe, NewSample(digest(roi), encode_roi(roi), TEMPLATE_VERSION, probe.template)
 
 
+def _applicant(
+    context: Context, connection: Connection, request: EnrollRequest, samples: Sequence[NewSample]
+) -> tuple[Subject | None, dict[bytes, Place]]:
+    """The subject and where their images are, unless the request is refused whatever palm it shows."""
+    subject = subjects.find(connection, request.subject_id)
+    if subject and not context.caller.sees(subject.groups):
+        raise id_taken()
+    stored = subjects.digests(connection, request.subject_id) if subject else {}
+    if request.unless_erased:
+        _refuse_erased(connection, request.subject_id, samples, stored)
+    return subject, stored
+
+
 def _store(
     context: Context,
     connection: Connection,
     request: EnrollRequest,
-    probes: Sequence[Probe],
+    admission: Admission,
     samples: Sequence[NewSample],
 ) -> Enrolment:
-    subject_id = request.subject_id
-    subject = subjects.find(connection, subject_id)
-    if subject and not context.caller.sees(subject.groups):
-        raise id_taken()
-    stored = subjects.digests(connection, subject_id)
-    if request.unless_erased:
-        _refuse_erased(connection, subject_id, samples, stored)
-    held = {each: where.palm_id for each, where in stored.items()}
-    placement = find_place(context, subject_id, probes, held, new_palm=request.new_palm, force=request.force)
+    subject_id, newcomers = request.subject_id, []
+    subject, stored = _applicant(context, connection, request, samples)
+    placement = admission.confirm(connection, stored)
     palm_id, new = placement.palm_id, [samples[index] for index in placement.new]
-
     if subject is None:
-        subjects.add(connection, subject_id, request.metadata or {})
         standing = Standing((*(request.groups or context.caller.groups),), valid_until=request.valid_until)
-        set_standing(context, connection, subject_id, Standing(), standing)
+        newcomers.append(NewSubject(subject_id, request.metadata or {}, standing))
     else:
         _check_room(subject, palm_id, len(new), force=request.force)
         _add_details(context, connection, subject, request)
-    if palm_id is None:
-        palm_id = subjects.add_palm(connection, subject_id, request.hand)
-    if new:
-        subjects.add_samples(connection, palm_id, new)
+    if new or palm_id is None:
+        (palm_id,) = subjects.add(connection, newcomers, [NewPalm(subject_id, new, request.hand, palm_id)])
         stored = subjects.digests(connection, subject_id)
     sample_ids = [stored[sample.digest].sample_id for sample in samples]
     return Enrolment(subject_id=subject_id, palm_id=palm_id, sample_ids=sample_ids, added=len(new))
@@ -113,51 +114,6 @@ def _add_details(context: Context, connection: Connection, subject: Subject, req
         context.caller.require("manage", f"Changing a subject's {' and '.join(changed)}")
         change(context, connection, subject, changed)
     standings.restart_count(connection, [subject.subject_id])
-
-
-def find_place(
-    context: Context,
-    subject_id: str,
-    probes: Sequence[Probe],
-    held: Mapping[bytes, int],
-    *,
-    new_palm: bool,
-    force: bool,
-) -> Placement:
-    # Under the write lock this snapshot stays the newest, so of two racing enrolments one sees the other.
-    snapshot = context.service.replica.current()
-    recognizer = snapshot.recognizer
-
-    def sees(owner: str) -> bool:
-        return context.caller.sees(snapshot.standings.of([owner])[owner].groups)
-
-    try:
-        placement = place(recognizer, subject_id, probes, held, new_palm=new_palm, force=force)
-        if force and placement.new and context.caller.groups:
-            # A forced twin would shut out somebody whom this key may not change.
-            for image, owner, _ in duplicates_of(recognizer, subject_id, probes):
-                if not sees(owner):
-                    raise DuplicatePalmError(image, owner)
-        return placement
-    except PalmMismatchError as error:
-        if error.image is None:  # A failed verification in all but name.
-            context.service.failures.record(context.caller, subject_id, matched=False)
-        raise RefusalError("palm_mismatch", error.detail, image=error.image) from None
-    except ReaderPatternError as error:
-        context.service.marked_captures[context.caller.name, "refused"] += 1
-        if error.claimed:
-            context.service.failures.record(context.caller, subject_id, matched=False)
-        raise reader_pattern(error.image) from None
-    except DuplicatePalmError as error:
-        known = context.caller.may("read") and sees(error.subject_id)
-        owner = f"the subject '{error.subject_id}'" if known else "another subject"
-        admin = "an admin without groups" if force else "an admin"
-        detail = (
-            f"This palm is already enrolled for {owner}. If that is a mistake, {admin} can send force=true."
-        )
-        raise RefusalError(
-            "duplicate_palm", detail, image=error.image, subject_id=error.subject_id if known else None
-        ) from None
 
 
 def _check_room(subject: Subject, palm_id: int | None, new: int, *, force: bool) -> None:

@@ -32,9 +32,9 @@ def first_mark(subject_id: str, digest: bytes) -> bytes:
     return hashlib.sha256(b"sample" + digest + subject_id.encode()).digest()[:MARK_BYTES]
 
 
-def unused(connection: Connection, mark: bytes) -> bytes:
-    """This mark if it is free. Someone who enrols afresh, even with the same image, gets another."""
-    return new_mark() if among(connection, [mark]) or owners(connection, [mark]) else mark
+def used(connection: Connection, marks: Collection[bytes]) -> set[bytes]:
+    """Those of the marks that a sample has, or had."""
+    return {*among(connection, marks), *owners(connection, marks)}
 
 
 def among(connection: Connection, marks: Collection[bytes]) -> dict[bytes, bool]:
@@ -69,9 +69,12 @@ def since(connection: Connection, first_id: int = 0) -> list[Entry]:
     return [Entry(*row) for row in connection.execute(statement)]
 
 
-def erased_unmarked(connection: Connection, subject_id: str, after: datetime) -> bool:
-    statement = _UNMARKED.filter_by(action="delete_subject", subject_id=subject_id).where(audit.c.at > after)
-    return connection.execute(statement).first() is not None
+def erased_unmarked(connection: Connection, subject_ids: Collection[str], after: datetime) -> set[str]:
+    # Without `action` in the query, or SQLite would read every erasure in place of these subjects' entries.
+    statement = _UNMARKED.add_columns(audit.c.action).where(
+        audit.c.subject_id.in_(subject_ids), audit.c.at > after
+    )
+    return {entry.subject_id for entry in connection.execute(statement) if entry.action == "delete_subject"}
 
 
 def unmarked(live: Connection, backup: Connection) -> dict[bytes, bool]:

@@ -1,5 +1,6 @@
 """What queries return. The pydantic records are also the API's replies, so they describe their fields."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from typing import Any, Literal, NamedTuple
@@ -75,6 +76,23 @@ class Standing(NamedTuple):
     groups: tuple[str, ...] = ()  # Sorted.
     suspended: bool = False
     valid_until: datetime | None = None
+
+
+class NewSubject(NamedTuple):
+    subject_id: str
+    metadata: dict[str, Any]
+    standing: Standing = Standing()
+    created_at: datetime | None = None
+    last_seen: datetime | None = None
+
+
+class NewPalm(NamedTuple):
+    """Samples for a subject: a palm of their own, unless they join the one with this `id`."""
+
+    subject_id: str
+    samples: Sequence[NewSample]
+    hand: str | None = None
+    id: int | None = None
 
 
 class StoredModel(NamedTuple):

@@ -18,7 +18,7 @@ from sqlalchemy import (
 )
 
 from palmid.storage import clock, state
-from palmid.storage.records import Standing
+from palmid.storage.records import NewSubject, Standing
 from palmid.storage.tables import Moment, memberships, now, standings, subjects
 
 SEPARATOR = "\n"  # No group's name holds one.
@@ -56,9 +56,12 @@ def within(subject_id: ColumnElement[str], groups: Collection[str]) -> ColumnEle
     return member if groups else true()
 
 
-def add(connection: Connection, subject_id: str, revision: int) -> None:
-    row = {"subject_id": subject_id, "revision": revision, "unseen_since": clock.stamp(connection)}
-    connection.execute(insert(standings), row)
+def add(connection: Connection, newcomers: Sequence[NewSubject], revision: int) -> None:
+    shared = {"revision": revision, "unseen_since": clock.stamp(connection)}
+    connection.execute(
+        insert(standings), [new._asdict() | new.standing._asdict() | shared for new in newcomers]
+    )
+    _join(connection, {new.subject_id: new.standing.groups for new in newcomers})
 
 
 def change(connection: Connection, subject_id: str, standing: Standing) -> None:
@@ -69,10 +72,14 @@ def change(connection: Connection, subject_id: str, standing: Standing) -> None:
     }
     statement = update(standings).where(standings.c.subject_id == subject_id).values(values)
     if not connection.execute(statement).rowcount:  # Enrolled by an older replica, during an upgrade.
-        add(connection, subject_id, 0)
+        add(connection, [NewSubject(subject_id, {})], 0)
         connection.execute(statement)
     connection.execute(delete(memberships).where(memberships.c.subject_id == subject_id))
-    if rows := [{"subject_id": subject_id, "name": name} for name in set(standing.groups)]:
+    _join(connection, {subject_id: standing.groups})
+
+
+def _join(connection: Connection, groups: Mapping[str, Collection[str]]) -> None:
+    if rows := [{"subject_id": id, "name": name} for id, names in groups.items() for name in set(names)]:
         connection.execute(insert(memberships), rows)
 
 

@@ -1,7 +1,7 @@
 """The revision row. Writers take turns, so revisions commit in order and a replica can miss none."""
 
 import secrets
-from typing import Any
+from typing import Any, Protocol
 
 from sqlalchemy import Connection, delete, func, insert, literal, select, update
 
@@ -13,6 +13,13 @@ from palmid.storage.tables import Moment, history, now, state
 REMEMBERED = 50_000  # Revisions. A replica that is further behind loads everything again.
 
 
+class Stamped(Protocol):
+    @property
+    def revision(self) -> int: ...
+    @property
+    def stamp(self) -> int | None: ...
+
+
 def stamp(connection: Connection) -> int:
     """Every request asks this."""
     if row := fetch_one(connection, "SELECT stamp FROM state"):
@@ -20,7 +27,7 @@ def stamp(connection: Connection) -> int:
     raise StorageError("the database is empty: is it being restored?")
 
 
-def descends_from(connection: Connection, earlier: State) -> bool:
+def descends_from(connection: Connection, earlier: Stamped) -> bool:
     """Whether the database still has every write that it had then."""
     statement = select(history.c.stamp).where(history.c.revision == earlier.revision)
     return bool(connection.scalar(statement) == earlier.stamp)

@@ -1,18 +1,18 @@
 """Subjects, with their palms and samples."""
 
 from collections import defaultdict
-from collections.abc import Collection, Sequence
-from datetime import datetime
+from collections.abc import Collection, Iterable, Sequence
 from typing import Any
 
 from sqlalchemy import ColumnElement, Connection, bindparam, delete, insert, select, true, update
 
 from palmid.storage import audit, erasures, standings, state, tables
 from palmid.storage.directory import fold
-from palmid.storage.records import NewSample, Palm, Place, Sample, Subject
-from palmid.storage.tables import now, palms, renames, rois, samples, subjects, tombstones
+from palmid.storage.records import NewPalm, NewSubject, Palm, Place, Sample, Subject
+from palmid.storage.tables import new_mark, now, palms, renames, rois, samples, subjects, tombstones
 
 _METADATA = select(subjects.c.metadata).where(subjects.c.id == bindparam("id"))  # A search asks this.
+_ADD_PALM = insert(palms).returning(palms.c.id)
 
 
 def find(connection: Connection, subject_id: str) -> Subject | None:
@@ -44,28 +44,48 @@ def digests(connection: Connection, subject_id: str) -> dict[bytes, Place]:
     return {digest: Place(palm_id, sample_id) for digest, palm_id, sample_id in rows}
 
 
-def add(
-    connection: Connection, subject_id: str, metadata: dict[str, Any], created_at: datetime | None = None
-) -> None:
-    row = {"id": subject_id, "folded_id": fold(subject_id), "metadata": metadata}
-    connection.execute(insert(subjects), row | {"created_at": created_at or now()})
-    standings.add(connection, subject_id, state.gallery_changed(connection, subjects=1))
+def taken(connection: Connection, subject_ids: Collection[str]) -> set[str]:
+    return set(connection.scalars(select(subjects.c.id).where(subjects.c.id.in_(subject_ids))))
 
 
-def add_palm(connection: Connection, subject_id: str, hand: str | None) -> int:
-    added = connection.execute(insert(palms).returning(palms.c.id), {"subject_id": subject_id, "hand": hand})
-    return int(added.scalar_one())
+def add(connection: Connection, newcomers: Sequence[NewSubject], new: Sequence[NewPalm]) -> list[int]:
+    """Store samples, and those of their subjects who are new. Return the palms' ids."""
+    revision = state.gallery_changed(connection, subjects=len(newcomers))
+    if rows := [
+        {"id": id, "folded_id": fold(id), "metadata": metadata, "created_at": created_at or now()}
+        for id, metadata, _, created_at, _ in newcomers
+    ]:
+        connection.execute(insert(subjects), rows)
+        standings.add(connection, newcomers, revision)
+    palm_ids = [palm.id or _add_palm(connection, palm) for palm in new]
+    _add_samples(connection, zip(palm_ids, new, strict=True), revision)
+    return palm_ids
 
 
-def add_samples(connection: Connection, palm_id: int, new: Sequence[NewSample]) -> None:
-    shared = {"palm_id": palm_id, "revision": state.gallery_changed(connection)}
-    subject_id = connection.execute(select(palms.c.subject_id).where(palms.c.id == palm_id)).scalar_one()
-    for sample in new:
-        mark = erasures.unused(connection, sample.mark or erasures.first_mark(subject_id, sample.digest))
-        row = sample._asdict() | shared | {"mark": mark, "created_at": sample.created_at or now()}
-        png = row.pop("png")
-        sample_id = connection.execute(insert(samples).returning(samples.c.id), row).scalar_one()
-        connection.execute(insert(rois), {"sample_id": sample_id, "png": png})
+def _add_palm(connection: Connection, palm: NewPalm) -> int:
+    return int(connection.execute(_ADD_PALM, {"subject_id": palm.subject_id, "hand": palm.hand}).scalar_one())
+
+
+def _add_samples(connection: Connection, new: Iterable[tuple[int, NewPalm]], revision: int) -> None:
+    rows: list[dict[str, Any]] = [
+        sample._asdict()
+        | {
+            "palm_id": palm_id,
+            "revision": revision,
+            "created_at": sample.created_at or now(),
+            "mark": sample.mark or erasures.first_mark(palm.subject_id, sample.digest),
+        }
+        for palm_id, palm in new
+        for sample in palm.samples
+    ]
+    used, pngs = erasures.used(connection, [row["mark"] for row in rows]), {}
+    for row in rows:
+        if row["mark"] in used or row["mark"] in pngs:  # Whoever enrols afresh with one image gets another.
+            row["mark"] = new_mark()
+        pngs[row["mark"]] = row.pop("png")
+    connection.execute(insert(samples), rows)
+    added = connection.execute(select(samples.c.id, samples.c.mark).where(samples.c.revision == revision))
+    connection.execute(insert(rois), [{"sample_id": id, "png": pngs[mark]} for id, mark in added])
 
 
 def set_metadata(connection: Connection, subject_id: str, metadata: dict[str, Any]) -> None:

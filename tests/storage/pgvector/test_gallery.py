@@ -16,7 +16,7 @@ from palmid.runtime.stored_gallery import StoredGallery
 from palmid.runtime.templates import to_samples
 from palmid.settings import Settings
 from palmid.storage import samples, search_keys, subjects
-from palmid.storage.records import NewSample
+from palmid.storage.records import NewPalm, NewSample, NewSubject
 from palmid.synthetic.palm import generate_palm
 from tests.recognition.support import probe, sample
 from tests.replicas import eventually
@@ -37,8 +37,7 @@ def shot(palm):
 
 def add(database, subject_id, new):
     with database.write() as connection:
-        subjects.add(connection, subject_id, {})
-        subjects.add_samples(connection, subjects.add_palm(connection, subject_id, None), new)
+        subjects.add(connection, [NewSubject(subject_id, {})], [NewPalm(subject_id, new)])
 
 
 def remove(database, subject_id):
