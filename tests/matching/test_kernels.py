@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 from scipy import ndimage
 
-from palmid.matching import agreement, alignment, codes, flow, folds, maps, search_keys, stripes
+from palmid.matching import agreement, alignment, codes, flow, folds, maps, stripes
 from palmid.matching.lines import FINE_BANK, apply_bank
-from palmid.matching.poses import POSES, grid, move
+from palmid.matching.poses import grid, move
 from palmid.matching.template import unpack
 from tests.recognition.support import probe, sample
 
@@ -36,36 +36,6 @@ def test_code_table_holds_the_block_at_every_corner():
     for y, x in np.random.default_rng(0).integers(codes.TABLE, size=(200, 2)):
         expected = planes[:, y : y + 16 : 2, x : x + 16 : 2].reshape(codes.PLANES, 64)
         np.testing.assert_array_equal(bits(capture.table[:, y, x]), expected)
-
-
-def test_key_planes_hold_signs_and_strong_responses():
-    random = np.random.default_rng(0)
-    channels = random.normal(size=(4096, 8)).astype(np.float32)
-    signs, sure = search_keys._planes(channels.T.copy())
-    strong = np.abs(channels) > search_keys.SURE * np.abs(channels).mean(axis=0)
-    np.testing.assert_array_equal(signs[:-1], np.packbits(channels > 0, axis=1, bitorder="little")[:, 0])
-    differing = sure[:-1] != np.packbits(strong, axis=1, bitorder="little")[:, 0]
-    assert differing.sum() <= 2  # A response within rounding of the limit may fall either way.
-    np.testing.assert_array_equal(
-        search_keys._read(sure, search_keys._lattices()), sure[search_keys._lattices()]
-    )
-
-
-@pytest.mark.parametrize(("rows", "count"), [(1, 5), (64, 64), (200, 10)])
-def test_key_scan_ranks_by_normalised_agreement(rows, count):
-    random = np.random.default_rng(rows)
-    stored = random.integers(2**64, size=(rows, search_keys.KEY_WORDS), dtype=np.uint64)
-    live = np.arange(rows) % 7 != 3
-    queries = probe(1).queries(len(POSES))
-    compared = np.bitwise_count(queries.masks).sum(axis=1, dtype=int)
-    unequal = np.bitwise_count((stored[:, None] ^ queries.keys) & queries.masks).sum(axis=2, dtype=int)
-    agreement = (compared - 2 * unequal) * (4096 / np.sqrt(compared)).astype(int)
-    expected = [row for row in np.lexsort((agreement.argmax(1), -agreement.max(1))) if live[row]][:count]
-    blocks = search_keys.empty_blocks(rows)
-    search_keys.put_keys(blocks, np.arange(rows), stored)
-    found, poses = search_keys.rank_blocks(queries, blocks, live, count)
-    assert found.tolist() == expected
-    assert poses.tolist() == agreement[expected].argmax(axis=1).tolist()
 
 
 @pytest.mark.parametrize(("palm", "barred"), [(1, (99.0, 99.0)), (2, (99.0, 99.0)), (1, (12.2, 11.6))])

@@ -21,8 +21,10 @@ class Overlay:
 
     def __init__(self, probe: Probe, records: NDArray[np.void], poses: int, sides: int) -> None:
         count = len(records)
-        rows, queries = rank_keys(probe.queries(poses, sides), records["key"], max(count, 1))
-        self._pose, self._side = np.divmod(queries[rows.argsort()], sides)
+        queries = probe.queries(poses, sides)
+        rows, best = rank_keys(queries, records["key"], count)
+        best = best[rows.argsort()]
+        self._pose, self._side = queries.poses[best], queries.sides[best]
         self._probes, self._codes, self._maps = probe.sides(sides), records["code"], records["lines"]
         self._warps = np.empty((count, 6, 2), np.float32)
         self.lines = np.empty(

@@ -29,8 +29,9 @@ def _likeliest_first(count: int) -> Points:
     # The steps are what a search key tolerates.
     shifts, angles, scales = range(-27, 28, 3), (-18, -9, 0, 9, 18), (-0.2, -0.1, 0, 0.1, 0.2)
     poses = np.array(list(product(shifts, shifts, angles, scales)))
-    # A careless crop is mostly a shift, so a large shift costs less than its square.
-    cost = np.hypot(poses[:, 0], poses[:, 1]) / 6 + (poses[:, 2] / 9) ** 2 + (poses[:, 3] / 0.1) ** 2
+    far, bent = np.hypot(poses[:, 0], poses[:, 1]) / 6, (poses[:, 2] / 9) ** 2 + (poses[:, 3] / 0.1) ** 2
+    # A free hand is a little off in every way. A careless crop is far off, but only by a shift.
+    cost = np.minimum(far + bent, 0.6 + 0.42 * far + 2.5 * bent)
     return poses[np.argsort(cost, kind="stable")[:count]]
 
 

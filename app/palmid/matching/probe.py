@@ -8,7 +8,7 @@ from palmid.arrays import Grey, Words
 from palmid.matching.codes import code_table
 from palmid.matching.lines import find_lines
 from palmid.matching.maps import find_fields
-from palmid.matching.search_keys import KeyPlanes, Queries
+from palmid.matching.queries import Queries, key_pixels
 from palmid.matching.template import pack
 
 
@@ -17,7 +17,7 @@ class Probe:
         self.roi = roi
         self.lines = find_lines(roi)
         self.fields = find_fields(roi, self.lines)
-        self.planes = KeyPlanes(self.fields)
+        self.key_pixels = key_pixels(self.fields)
         self.table = code_table(self.lines.fine, self.lines.skin)
         self._queries: dict[tuple[int, int], Queries] = {}
 
@@ -35,12 +35,10 @@ class Probe:
         return [self, self.mirrored] if count == 2 else [self]
 
     def queries(self, poses: int, sides: int = 1) -> Queries:
-        """Query `i` is that of side `i % sides` under pose `i // sides`, so the likeliest stay first."""
         if (poses, sides) not in self._queries:
-            each = [side.planes.queries(poses) for side in self.sides(sides)]
-            self._queries[poses, sides] = Queries.alternating(each)
+            self._queries[poses, sides] = Queries.read([side.key_pixels for side in self.sides(sides)], poses)
         return self._queries[poses, sides]
 
     @cached_property
     def template(self) -> bytes:
-        return pack(self.roi, self.fields, self.planes, self.table)
+        return pack(self.roi, self.fields, self.queries(1).keys[0], self.table)

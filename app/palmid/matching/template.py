@@ -8,9 +8,9 @@ from numpy.typing import NDArray
 
 from palmid.arrays import Floats, Grey, Words
 from palmid.capture.picture import resize_roi
+from palmid.kernels.bits import KEY_WORDS
 from palmid.matching.codes import BLOCKS, PLANES, own_code
 from palmid.matching.maps import MAP_SIDE, MAPS, warp_line_maps
-from palmid.matching.search_keys import KEY_WORDS, KeyPlanes
 
 # Raise this with any change to what a template holds; stored templates are then rebuilt from their ROIs.
 TEMPLATE_VERSION = 2
@@ -28,9 +28,9 @@ LAYOUT = np.dtype(
 )
 
 
-def pack(roi: Grey, fields: Floats, planes: KeyPlanes, table: Words) -> bytes:
+def pack(roi: Grey, fields: Floats, key: Words, table: Words) -> bytes:
     record = np.empty((), LAYOUT)
-    record["key"] = planes.queries(1).keys[0]
+    record["key"] = key
     record["code"] = own_code(table)
     record["lines"] = np.rint(255 * warp_line_maps(fields, np.zeros((1, 6, 2), np.float32))[0])
     record["pixels"] = resize_roi(roi, PIXELS)

@@ -32,7 +32,7 @@ class Effort:
 ABOVE_CHANCE = 0.15  # Under every threshold, and over the agreement of nearly every stranger's lines.
 BEYOND_DOUBT = 0.3  # A higher score needs no second look.
 LOOKS = 3  # Each starts from the last, so a cupped palm comes into line by steps.
-QUICK = Effort(poses=128, sides=1, shortlist=16, per_palm=2, exhaustive=False, second_look_from=ABOVE_CHANCE)
+QUICK = Effort(poses=256, sides=1, shortlist=16, per_palm=2, exhaustive=False, second_look_from=ABOVE_CHANCE)
 THOROUGH = Effort(poses=len(POSES), sides=2, shortlist=48, per_palm=3, exhaustive=True, second_look_from=0)
 
 
