@@ -48,13 +48,13 @@ def test_stalled_uploads_block_nobody_and_are_given_up(start):
 
 def test_one_device_cannot_fill_the_room_for_uploads(start):
     site = start(max_body_mb=2)
-    key = site.new_key("identify")["key"]
+    key, photo = site.new_key("identify")["key"], palm_png(1) + bytes(100_000)
     stalled = [site.begin_upload(MEGABYTE, key) for _ in range(2)]
     for connection in stalled:
         connection.sendall(bytes(MEGABYTE - 1))
     eventually(lambda: site.app.state.gate.inbox._held.total() == 2 * MEGABYTE - 2)
-    assert fault(site.send("/identify", palm_png(1), key)) == (503, "overloaded")
-    assert site.send("/identify", palm_png(1), site.new_key("identify")["key"]).status_code == 200
+    assert fault(site.send("/identify", photo, key)) == (503, "overloaded")
+    assert site.send("/identify", photo, site.new_key("identify")["key"]).status_code == 200
     for connection in stalled:
         connection.close()
 

@@ -4,13 +4,13 @@ from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from importlib.metadata import version
 
-from fastapi import Depends, FastAPI
+from fastapi import FastAPI
 from fastapi_offline import FastAPIOffline
 
 from palmid.api.calls import Gate
 from palmid.api.console import mount_console
 from palmid.api.observer import Observer
-from palmid.api.parameters import query_parameters, refuse_stray_parameters
+from palmid.api.parameters import query_parameters
 from palmid.api.problems import handle_errors
 from palmid.api.routes import administration, monitoring, recognition, subjects, training
 from palmid.api.surroundings import fit_in
@@ -59,10 +59,8 @@ def build_api(service: Service) -> FastAPI:
             megapixels=MAX_PIXELS // 10**6, megabytes=service.settings.max_body_mb
         ),
         lifespan=lifespan,
-        dependencies=[Depends(refuse_stray_parameters)],
         redoc_url=None,
         redirect_slashes=False,
-        generate_unique_id_function=lambda route: route.name,
         swagger_ui_parameters={"validatorUrl": None},
         telemetry={"tracing": False, "metrics": False, "logs": False},
     )
@@ -70,8 +68,9 @@ def build_api(service: Service) -> FastAPI:
     app.add_middleware(Observer, gate=gate)
     fit_in(app, service.settings)
     handle_errors(app)
-    for routes in (recognition, subjects, training, administration, monitoring):
-        app.include_router(routes.router)
+    # First and flat: each request tries the routes in turn, and an included router adds a layer.
+    groups = recognition, subjects, training, administration, monitoring
+    app.router.routes[:0] = [route for group in groups for route in group.router.routes]
     mount_console(app)
     app.openapi()["components"]["schemas"]["Problem"] = Problem.model_json_schema()
     app.state.query_parameters = query_parameters(app.openapi())

@@ -6,14 +6,11 @@ Routes do not declare their bodies to FastAPI, which would read them before the 
 import asyncio
 from codecs import BOM_UTF8
 from collections import Counter
-from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
-from typing import Any, TypeVar
+from typing import Any, Self, TypeVar
 
 from fastapi import Request
 from multipart import MultipartError, MultipartSegment, PushMultipartParser, parse_options_header
 from pydantic import BaseModel, ValidationError
-from starlette.requests import ClientDisconnect
 
 from palmid.errors import RefusalError
 from palmid.runtime.access import Caller
@@ -24,6 +21,7 @@ from palmid.settings import Settings
 Form = TypeVar("Form", bound=BaseModel)
 
 MEGABYTE = 1 << 20
+FREE_BYTES = 65_536  # Of a body. Any connection may hold as much in headers, so these are not counted.
 MAX_PARTS = 100
 MAX_JSON_VALUES = 50_000  # Parsed, a value takes many times its bytes. Metadata of full size has fewer.
 FILE_FIELDS = ("image", "images", "other", "archive")
@@ -46,41 +44,60 @@ class Inbox:
     """Keeps the bodies in flight within a budget. Bytes count as they come, so a slow sender holds few."""
 
     def __init__(self, settings: Settings) -> None:
-        self._max_upload = settings.max_body_mb * MEGABYTE
-        self._timeout = settings.transfer_timeout_seconds
+        self.max_upload = settings.max_body_mb * MEGABYTE
+        self.timeout = settings.transfer_timeout_seconds
         self._held: Counter[str] = Counter()  # By the key's name.
 
-    @asynccontextmanager
-    async def receive(self, request: Request, form: type[BaseModel]) -> AsyncIterator[list[bytes]]:
-        limit = self._max_upload if issubclass(form, Upload) else MEGABYTE
-        if int(request.headers.get("content-length", 0)) > limit:
-            raise _too_large(limit)
-        caller: Caller = request.scope["caller"]
+    def hold(self, caller: Caller, more: int, *, large: bool) -> None:
+        # Large bodies may fill two thirds of the budget, so that a reader's small ones still get through.
+        full = self._held.total() + more > self.max_upload * (2 if large else 3)
+        greedy = self._held[caller.name] + more > self.max_upload and not caller.may("admin")
+        if full or greedy:
+            raise RefusalError("overloaded", "Too many large uploads are under way. Try again shortly.")
+        self._held[caller.name] += more
+
+    def release(self, caller: Caller, size: int) -> None:
+        self._held -= Counter({caller.name: size})
+
+
+class Arrival:
+    """One body, which holds its room in the inbox until the `with` block ends."""
+
+    def __init__(self, inbox: Inbox, request: Request, form: type[BaseModel]) -> None:
+        self._inbox, self._request = inbox, request
+        self._limit = inbox.max_upload if issubclass(form, Upload) else MEGABYTE
+        self._held = 0
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        if self._held:
+            self._inbox.release(self._request.scope["caller"], self._held)
+
+    async def receive(self) -> list[bytes]:
+        if int(self._request.headers.get("content-length", 0)) > self._limit:
+            raise _too_large(self._limit)
         chunks: list[bytes] = []
         size = 0
         try:
-            async with asyncio.timeout(self._timeout):
-                async for chunk in request.stream():
-                    chunks.append(chunk)
-                    size += len(chunk)
-                    self._held[caller.name] += len(chunk)
-                    self._check(caller, size, limit)
-            yield chunks
+            async with asyncio.timeout(self._inbox.timeout):
+                while (message := await self._request.receive())["type"] == "http.request":
+                    chunks.append(message["body"])
+                    if (size := size + len(chunks[-1])) > FREE_BYTES:
+                        self._grow_to(size)
+                    if not message["more_body"]:
+                        return chunks
         except TimeoutError:
-            raise RefusalError("upload_timeout", f"Send the body within {self._timeout:g} seconds.") from None
-        except ClientDisconnect:
-            raise RefusalError("malformed_body", "The connection closed before the body ended.") from None
-        finally:
-            self._held -= Counter({caller.name: size})
+            detail = f"Send the body within {self._inbox.timeout:g} seconds."
+            raise RefusalError("upload_timeout", detail) from None
+        raise RefusalError("malformed_body", "The connection closed before the body ended.")
 
-    def _check(self, caller: Caller, size: int, limit: int) -> None:
-        if size > limit:
-            raise _too_large(limit)
-        # Large bodies may fill two thirds of the budget, so that a reader's small ones still get through.
-        full = self._held.total() > self._max_upload * (2 if size > MEGABYTE else 3)
-        greedy = self._held[caller.name] > self._max_upload and not caller.may("admin")
-        if full or greedy:
-            raise RefusalError("overloaded", "Too many large uploads are under way. Try again shortly.")
+    def _grow_to(self, size: int) -> None:
+        if size > self._limit:
+            raise _too_large(self._limit)
+        self._inbox.hold(self._request.scope["caller"], size - self._held, large=size > MEGABYTE)
+        self._held = size
 
 
 def _too_large(limit: int) -> RefusalError:

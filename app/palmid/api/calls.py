@@ -1,8 +1,6 @@
 """From a request to a service function: the key, the limits, and one hop to a worker thread."""
 
-import asyncio
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from typing import Annotated, TypeVar, TypeVarTuple
 
@@ -10,8 +8,10 @@ from fastapi import Request, Security
 from fastapi.openapi.models import HTTPBearer
 from fastapi.security.base import SecurityBase
 
-from palmid.api.bodies import Form, Inbox, parse
+from palmid.api.bodies import Arrival, Form, Inbox, parse
+from palmid.api.journal import Journal
 from palmid.api.metrics import Metrics
+from palmid.api.pools import Pool
 from palmid.errors import RefusalError
 from palmid.runtime.access import Caller, digest
 from palmid.runtime.replica import Snapshot
@@ -25,30 +25,6 @@ Arguments = TypeVarTuple("Arguments")
 CHORE_THREADS = 4
 
 
-class Pool:
-    """Threads behind a queue so short that a refusal is quicker than the wait would be."""
-
-    def __init__(self, name: str, threads: int, waiting: int) -> None:
-        self._shared = ThreadPoolExecutor(threads, name)
-        # An executor's threads take turns. A lone request always gets this one, whose caches are warm.
-        self._warm = ThreadPoolExecutor(1, name) if threads > 1 else self._shared
-        self._room = self._capacity = threads + waiting
-
-    async def run(self, work: Callable[[], Result]) -> Result:
-        if not self._room:
-            raise RefusalError("overloaded", "Too many requests are waiting. Try again shortly.")
-        executor = self._warm if self._room == self._capacity else self._shared
-        self._room -= 1
-        try:
-            return await asyncio.get_running_loop().run_in_executor(executor, work)
-        finally:
-            self._room += 1
-
-    def close(self) -> None:
-        self._shared.shutdown()
-        self._warm.shutdown()
-
-
 class Gate:
     """What all requests share. Searches have their own threads: no write or unknown key delays a door."""
 
@@ -57,6 +33,7 @@ class Gate:
         self.service = service
         self.inbox = Inbox(settings)
         self.metrics = Metrics(service)
+        self.journal = Journal(self.metrics)
         self.searches = Pool("search", settings.threads, settings.max_waiting)
         self.chores = Pool("chore", CHORE_THREADS, settings.max_waiting)
         self.checks = Pool("check", 1, settings.max_waiting)
@@ -68,9 +45,10 @@ class Gate:
     def close(self) -> None:
         for pool in (self.searches, self.chores, self.checks):
             pool.close()
+        self.journal.write()
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class Call:
     """A request whose key was valid when last seen. `run` checks it again, against the database."""
 
@@ -86,9 +64,10 @@ class Call:
         self, form: type[Form], work: Callable[[Context, *Arguments, Form], Result], *arguments: *Arguments
     ) -> Result:
         content_type = self.request.headers.get("content-type", "")
-        async with self.gate.inbox.receive(self.request, form) as chunks:
-            return await self.run(
-                lambda context: work(context, *arguments, parse(form, content_type, chunks))
+        with Arrival(self.gate.inbox, self.request, form) as arrival:
+            chunks = await arrival.receive()
+            return await self.pool.run(
+                lambda: work(self._context(), *arguments, parse(form, content_type, chunks))
             )
 
     def _context(self) -> Context:
@@ -107,7 +86,7 @@ class Needs(SecurityBase):
         self._scope, self._instead = scope, instead
 
     def _lacking(self, caller: Caller) -> Scope | None:
-        held = any(caller.may(scope) for scope in (self._scope, self._instead) if scope)
+        held = not self._scope or caller.may(self._scope) or (self._instead and caller.may(self._instead))
         return None if held else self._scope
 
     async def __call__(self, request: Request) -> Call:
@@ -128,7 +107,7 @@ class Needs(SecurityBase):
 
 
 def gate_of(request: Request) -> Gate:
-    gate: Gate = request.app.state.gate
+    gate: Gate = request.scope["gate"]
     return gate
 
 

@@ -25,13 +25,11 @@ def _is_list(schema: Mapping[str, Any]) -> bool:
     return any(option.get("type") == "array" for option in schema.get("anyOf", [schema]))
 
 
-async def refuse_stray_parameters(request: Request) -> None:
+def refuse_stray_parameters(request: Request) -> None:
     """A mistyped filter that was ignored would answer with everybody."""
     if not request.scope["query_string"]:
         return
-    known = request.app.state.query_parameters.get(request.scope["route"].name)
-    if known is None:  # A page for people, outside the API.
-        return
+    known = request.app.state.query_parameters[request.scope["route"].name]
     for name in request.query_params:
         if name not in known:
             choice = f"Use {', '.join(known)}" if known else "This route takes none"

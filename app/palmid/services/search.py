@@ -24,7 +24,7 @@ from palmid.schemas.recognition import (
 from palmid.schemas.training import ModelName
 from palmid.services.captures import reader_pattern, reading_image
 from palmid.services.context import Context
-from palmid.storage import subjects
+from palmid.storage import lookups
 
 Answer = TypeVar("Answer", Identification, Verification)
 
@@ -112,8 +112,7 @@ def _completed(
     if reason and context.caller.may("explain"):
         answer.reason = reason
     elif subject_id and not reason and context.caller.may("read"):
-        with context.database.connect() as connection:
-            answer.metadata = subjects.metadata(connection, subject_id)
+        answer.metadata = lookups.metadata(context.database, subject_id)
     return answer
 
 

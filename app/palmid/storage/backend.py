@@ -1,5 +1,6 @@
 """What the two kinds of database have in common."""
 
+from collections.abc import Sequence
 from contextlib import AbstractContextManager
 from typing import Any, Protocol, Self
 
@@ -40,6 +41,9 @@ class Backend(Protocol):
 
     def connect(self, seconds: float | None) -> AbstractContextManager[Connection]:
         """A connection on which each statement is answered within `seconds`, or fails."""
+
+    def fetch(self, statement: str, parameters: Sequence[object], seconds: float) -> list[Any]:
+        """The rows of one query, straight from the driver."""
 
     def writing(self, connection: Connection) -> AbstractContextManager[None]:
         """A transaction under the write lock. It raises if its commit is not in the database after all."""

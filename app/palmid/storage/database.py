@@ -63,6 +63,13 @@ class Database:
         except DBAPIError as error:
             raise StorageError.of(error.orig) from error
 
+    def fetch(self, statement: str, *parameters: object) -> list[Any]:
+        """The rows of one query in plain SQL, with `?` for each parameter. Sealed values stay sealed."""
+        try:
+            return self._backend.fetch(statement, parameters, QUERY_SECONDS)
+        except DBAPIError as error:
+            raise StorageError.of(error.orig) from error
+
     @contextmanager
     def read(self, *, patient: bool = False) -> Iterator[Connection]:
         """See one moment. With `patient`, a statement may take any time."""

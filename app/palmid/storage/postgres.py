@@ -5,7 +5,7 @@ no prepared statement, no SET without LOCAL, no session lock.
 """
 
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
@@ -51,6 +51,16 @@ class Postgres:
             driver: Any = connection.connection.driver_connection
             driver.seconds = seconds
             yield connection
+
+    def fetch(self, statement: str, parameters: Sequence[object], seconds: float) -> list[Any]:
+        with self.connect(seconds) as connection:
+            driver: Any = connection.connection.driver_connection
+            try:
+                return list(driver.execute(statement.replace("?", "%s"), parameters, binary=True).fetchall())
+            except psycopg.Error as error:
+                connection.invalidate()
+                self.engine.dispose()  # After a failover the pool's other connections are dead too.
+                raise StorageError.of(error) from error
 
     @contextmanager
     def writing(self, connection: Connection) -> Iterator[None]:

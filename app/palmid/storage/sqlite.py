@@ -5,7 +5,7 @@ import os
 import sqlite3
 import sys
 import threading
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager, suppress
 from pathlib import Path
 from typing import Any
@@ -65,6 +65,20 @@ class Sqlite:
             finally:
                 if opened is not self._opened:  # Its pool is gone, and would never close it.
                     connection.invalidate()
+
+    def fetch(self, statement: str, parameters: Sequence[object], seconds: float) -> list[Any]:
+        """On a connection of the file's own: SQLAlchemy's pool takes longer than the query."""
+        opened = self._follow()
+        try:
+            reader = opened.take_reader() or self._open()
+            try:
+                return reader.execute(statement, parameters).fetchall()
+            finally:
+                opened.readers.append(reader)
+                if opened is not self._opened:
+                    opened.close_readers()
+        except sqlite3.Error as error:
+            raise StorageError.of(error) from error
 
     @contextmanager
     def writing(self, connection: Connection) -> Iterator[None]:
@@ -159,6 +173,7 @@ class _OpenFile:
         self._path, self._connection = path, connection
         self._identity, self._written = _identity(path), _version(path)
         self._emptying = False
+        self.readers: list[sqlite3.Connection] = []  # The idle ones.
         pages = "SELECT page_count * page_size FROM pragma_page_count, pragma_page_size"
         ((size,),) = connection.execute(pages).fetchall()  # A read opens the log.
         if not _size(f"{path}-wal") and _size(path) < size:
@@ -199,7 +214,18 @@ class _OpenFile:
                 if identity and _identity(name) == identity:
                     Path(name).unlink()
 
+    def take_reader(self) -> sqlite3.Connection | None:
+        try:
+            return self.readers.pop()
+        except IndexError:
+            return None
+
+    def close_readers(self) -> None:
+        while reader := self.take_reader():
+            reader.close()
+
     def close(self) -> None:
+        self.close_readers()
         os.close(self._log_descriptor)
         self._connection.close()
 

@@ -2,13 +2,14 @@
 
 from typing import Annotated
 
-from fastapi import APIRouter, Query
+from fastapi import Query
 from fastapi.responses import StreamingResponse
 
 from palmid.api.bodies import takes
 from palmid.api.calls import AnyKey, IsAdmin, MayEnroll, MayFollow, MayManage
 from palmid.api.downloads import Download
 from palmid.api.problems import OF_A_BODY, problems
+from palmid.api.routing import new_router
 from palmid.schemas.audit import AuditPage, AuditQuery, EventPage, EventQuery
 from palmid.schemas.fields import RowId
 from palmid.schemas.keys import Identity, KeyPage, KeyRequest, NewKey
@@ -18,7 +19,7 @@ from palmid.schemas.transfer import ExportQuery, ImportReport, ImportRequest
 from palmid.services import audit, duplicates, importing, keys
 from palmid.services.export import export as export_gallery
 
-router = APIRouter(tags=["administration"], responses=problems())
+router = new_router(tags=["administration"], responses=problems())
 
 CSV = {"content": {"text/csv": {"schema": {"type": "string"}}}}
 ZIP = {"content": {"application/zip": {"schema": {"type": "string", "format": "binary"}}}}

@@ -3,16 +3,17 @@
 from contextlib import suppress
 from typing import Literal
 
-from fastapi import APIRouter, Request, Response
+from fastapi import Request, Response
 from fastapi.responses import PlainTextResponse
 from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, generate_latest
 from pydantic import BaseModel
 
 from palmid.api.calls import MayMonitor, gate_of
 from palmid.api.problems import problems
+from palmid.api.routing import new_router
 from palmid.storage.database import StorageError
 
-router = APIRouter(tags=["monitoring"])
+router = new_router(tags=["monitoring"])
 
 
 class Health(BaseModel):
@@ -39,4 +40,5 @@ async def metrics(call: MayMonitor) -> Response:
     """This process's metrics, for Prometheus. They can be read while the database is down."""
     with suppress(StorageError):
         await call.run(lambda _: None)  # Refuses a key that has just been revoked.
+    call.gate.journal.write()
     return Response(generate_latest(call.gate.metrics.registry), media_type=CONTENT_TYPE_PLAIN_0_0_4)

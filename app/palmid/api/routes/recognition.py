@@ -4,11 +4,10 @@ import asyncio
 from collections.abc import Awaitable
 from typing import TypeVar
 
-from fastapi import APIRouter
-
 from palmid.api.bodies import takes
 from palmid.api.calls import Call, MayEnroll, MayIdentify, MayInspect
 from palmid.api.problems import OF_AN_IMAGE, problems
+from palmid.api.routing import new_router
 from palmid.capture import READER_PATTERN
 from palmid.errors import RefusalError
 from palmid.schemas.comparison import CompareRequest, Comparison
@@ -25,7 +24,7 @@ from palmid.services import comparison, enrolment, inspection, search
 
 Answer = TypeVar("Answer", Identification, Verification)
 
-router = APIRouter(tags=["recognition"])
+router = new_router(tags=["recognition"])
 
 
 @router.post(
@@ -36,7 +35,7 @@ router = APIRouter(tags=["recognition"])
 )
 async def identify(call: MayIdentify) -> Identification:
     """Say whose palm this is, or that it is nobody's. Two subjects with no clear margin are a `no_match`."""
-    return await _decided(call, "identify", call.run_on_body(IdentifyRequest, search.identify))
+    return await _decided(call, call.run_on_body(IdentifyRequest, search.identify))
 
 
 @router.post(
@@ -47,7 +46,7 @@ async def identify(call: MayIdentify) -> Identification:
 )
 async def verify(call: MayIdentify) -> Verification:
     """Say whether this palm is the subject's. Without `explain`, an unknown subject is a `no_match`."""
-    return await _decided(call, "verify", call.run_on_body(VerifyRequest, search.verify))
+    return await _decided(call, call.run_on_body(VerifyRequest, search.verify))
 
 
 @router.post(
@@ -95,14 +94,14 @@ async def inspect(call: MayInspect) -> Inspection:
     return await call.run_on_body(InspectRequest, inspection.inspect)
 
 
-async def _decided(call: Call, operation: str, deciding: Awaitable[Answer]) -> Answer:
+async def _decided(call: Call, deciding: Awaitable[Answer]) -> Answer:
     try:
         answer = await deciding
     except RefusalError as refusal:
         if READER_PATTERN.code in refusal.reasons:  # It was searched for, and has failed.
             await _hold(call)
         raise
-    call.gate.metrics.decisions.labels(operation, answer.decision).inc()
+    call.request.scope["decision"] = answer.decision  # For the metrics.
     if answer.decision == "no_match":
         await _hold(call)
     return answer

@@ -2,17 +2,18 @@
 
 from typing import Annotated
 
-from fastapi import APIRouter, Query, Response
+from fastapi import Query, Response
 
 from palmid.api.bodies import takes
 from palmid.api.calls import IsAdmin, MayManage, MayRead
 from palmid.api.problems import OF_A_BODY, problems
+from palmid.api.routing import new_router
 from palmid.schemas.fields import RowId, SubjectId
 from palmid.schemas.subjects import SubjectChange, SubjectPage, SubjectQuery
 from palmid.services import subjects
 from palmid.storage.records import Subject
 
-router = APIRouter(prefix="/subjects", tags=["subjects"])
+router = new_router(prefix="/subjects", tags=["subjects"])
 
 PNG = {"content": {"image/png": {"schema": {"type": "string", "format": "binary"}}}}
 

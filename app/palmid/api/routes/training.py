@@ -2,11 +2,12 @@
 
 from typing import Annotated
 
-from fastapi import APIRouter, Query
+from fastapi import Query
 
 from palmid.api.bodies import takes
 from palmid.api.calls import MayManage, MayRead
 from palmid.api.problems import OF_A_BODY, problems
+from palmid.api.routing import new_router
 from palmid.schemas.fields import RowId
 from palmid.schemas.paging import RowQuery
 from palmid.schemas.training import JobPage, ServingModel
@@ -14,7 +15,7 @@ from palmid.services import training
 from palmid.storage.records import Job
 from palmid.subspace.recipe import Recipe
 
-router = APIRouter(tags=["training"], responses=problems())
+router = new_router(tags=["training"], responses=problems())
 
 
 @router.post(

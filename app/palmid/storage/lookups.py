@@ -1,0 +1,21 @@
+"""The queries that every search makes, in plain SQL: SQLAlchemy would take five times as long over them."""
+
+import json
+from typing import Any, cast
+
+from palmid.storage.database import Database, StorageError
+from palmid.storage.sealed import SealedJson
+from palmid.storage.tables import subjects
+
+
+def stamp(database: Database) -> int:
+    """See `records.State`."""
+    if rows := database.fetch("SELECT stamp FROM state"):
+        return int(rows[0][0])
+    raise StorageError("the database is empty: is it being restored?")
+
+
+def metadata(database: Database, subject_id: str) -> dict[str, Any] | None:
+    rows = database.fetch("SELECT CAST(metadata AS TEXT) FROM subjects WHERE id = ?", subject_id)
+    column = cast(SealedJson, subjects.c.metadata.type)
+    return column.read(json.loads(rows[0][0]), database.keyring) if rows else None
