@@ -13,7 +13,6 @@ from numpy.typing import NDArray
 from palmid.arrays import Ints, Words
 from palmid.kernels import kernel
 from palmid.kernels.bits import KEY_WORDS, LINE, VOTERS, unequal_bits
-from palmid.kernels.simd import aligned_zeros
 from palmid.matching.queries import Queries
 from palmid.matching.sieve import BLOCK_KEYS, BLOCK_WORDS, PLANE_WORDS, sift, slice_bits
 
@@ -37,8 +36,9 @@ ROW_BITS, QUERY_BITS = 32, 12
 
 
 def empty_blocks(capacity: int) -> Words:
-    cache_lines = -(-capacity // BLOCK_KEYS) * BLOCK_WORDS // LINE
-    return aligned_zeros(cache_lines).view(np.uint64).reshape(-1, BLOCK_WORDS)
+    """They start on a cache line, and take no memory until they are written."""
+    words = np.zeros(-(-capacity // BLOCK_KEYS) * BLOCK_WORDS + LINE, np.uint64)
+    return words[-words.ctypes.data // 8 % LINE :][: len(words) - LINE].reshape(-1, BLOCK_WORDS)
 
 
 def put_keys(blocks: Words, rows: Ints, keys: Words) -> None:
