@@ -35,7 +35,7 @@ services:
       disable: true
 
   database:
-    image: pgvector/pgvector:pg18
+    image: postgres:18-bookworm  # Another Debian release may sort text otherwise than a volume's indexes do.
     restart: unless-stopped
     shm_size: 1gb
     environment:

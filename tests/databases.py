@@ -20,12 +20,14 @@ def postgres():
     engine.dispose()
 
 
-@pytest.fixture(params=["sqlite", "pgvector"])
-def database_url(request, tmp_path, monkeypatch):
-    """These two cover both databases and both shortlists. A test can ask for "postgres", without pgvector."""
-    if request.param == "pgvector":
-        monkeypatch.setenv("PALMID_SHORTLIST", "pgvector")
-        monkeypatch.setattr("palmid.runtime.stored_gallery.FULL_SCAN", 0)  # Use the index, however small.
+def as_if_large(monkeypatch):
+    """Have a few palms take the paths of a gallery that outgrows the caches."""
+    monkeypatch.setattr("palmid.runtime.cache.LIMIT", 1)
+    monkeypatch.setattr("palmid.storage.key_pages.SIZE", 2)
+
+
+@pytest.fixture(params=["sqlite", "postgres"])
+def database_url(request, tmp_path):
     if request.param == "sqlite":
         yield f"sqlite:///{tmp_path}/gallery.db"
         return

@@ -22,8 +22,6 @@ from tests.live import Server, palm_png
 ADMIN_KEY = "an admin key for the tests"
 
 sqlite_only = pytest.mark.parametrize("database_url", ["sqlite"], indirect=True)
-every_database = pytest.mark.parametrize("database_url", ["sqlite", "postgres", "pgvector"], indirect=True)
-in_memory_only = pytest.mark.parametrize("database_url", ["sqlite", "postgres"], indirect=True)
 
 
 @dataclass(frozen=True)

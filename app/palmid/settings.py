@@ -43,7 +43,6 @@ class Settings(BaseSettings):
     admin_key: SecretStr | None = None
     encryption_key: SecretStr | None = None
     old_encryption_keys: SecretStr | None = None
-    shortlist: Literal["memory", "pgvector"] = "memory"
 
     fpir: float = Field(default=1e-4, ge=1e-9, le=0.01)
     fmr: float = Field(default=1e-5, ge=1e-9, le=0.01)
@@ -87,16 +86,6 @@ class Settings(BaseSettings):
         if [*map(Key, _listed(keys))] and not info.data.get("encryption_key"):
             raise ValueError("needs the new key in PALMID_ENCRYPTION_KEY")
         return keys
-
-    @field_validator("shortlist")
-    @classmethod
-    def _keeps_palms_encrypted(cls, shortlist: str, info: ValidationInfo) -> str:
-        if shortlist == "pgvector" and info.data.get("encryption_key"):
-            raise ValueError(
-                "must be memory with PALMID_ENCRYPTION_KEY, because pgvector can only search"
-                " plain search keys, and a palm can be recognised by its search key"
-            )
-        return shortlist
 
     @field_validator("root_path")
     @classmethod

@@ -63,7 +63,7 @@ def new_folder():
 
 @pytest.fixture
 def new_cluster(postgres, new_folder):
-    """Made with the programs of the tests' shared server, which has pgvector."""
+    """Made with the programs of the tests' shared server."""
     programs = postgres.exec_driver_sql("SELECT setting FROM pg_config WHERE name = 'BINDIR'").scalar_one()
     made = []
     yield lambda: made.append(Cluster(programs, new_folder())) or made[-1]

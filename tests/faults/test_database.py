@@ -18,8 +18,8 @@ from tests.replicas import eventually, fault
 
 def test_a_restart_under_load_gives_503_and_then_recovery_unaided(cluster, tmp_path):
     start = partial(serve, tmp_path, database_url=cluster.url, retrain_delay_seconds=0)
-    with start(train=False) as in_memory, start(shortlist="pgvector") as stored:
-        replicas, acknowledged, identities = [in_memory, stored], [], count(10)
+    with start(train=False) as one, start() as other:
+        replicas, acknowledged, identities = [one, other], [], count(10)
 
         def answered(reply):
             if not reply.is_success:
@@ -42,7 +42,7 @@ def test_a_restart_under_load_gives_503_and_then_recovery_unaided(cluster, tmp_p
             for replica in replicas:
                 eventually(lambda replica=replica: identify(replica, 0).is_success, 60)
 
-        offer(stored, 0).raise_for_status()
+        offer(other, 0).raise_for_status()
         with repeating(enrol, *(partial(search, replica) for replica in 2 * replicas)) as healthy:
             for mode in ("immediate", "fast"):  # A crash, and an operator's restart.
                 progress(healthy)
@@ -52,8 +52,8 @@ def test_a_restart_under_load_gives_503_and_then_recovery_unaided(cluster, tmp_p
                 cluster.start()
             progress(healthy)
 
-        in_memory.train()
-        stored.client.delete("/subjects/0").raise_for_status()
+        one.train()
+        other.client.delete("/subjects/0").raise_for_status()
         for replica in replicas:
             assert [who(replica, identity) for identity in (0, *acknowledged)] == [
                 None,

@@ -12,7 +12,7 @@ from palmid.runtime.setup import open_database
 from palmid.settings import Settings
 from tests.live import PALMID, environment, palm_png
 from tests.protection import KEY, NEW_KEY, REMARK, contents, fill
-from tests.replicas import in_memory_only, run_replica, shots
+from tests.replicas import run_replica, shots
 
 # Runs the command line, and dies when the named function is called for the nth time.
 DYING = """
@@ -45,7 +45,6 @@ def run(settings, *arguments, dying=None, answer=""):
     return done
 
 
-@in_memory_only
 def test_no_kill_loses_a_palm_or_leaves_a_plain_byte(database_url, tmp_path):
     place = {"database_url": database_url, "data_dir": tmp_path}
     with run_replica(**place) as site:

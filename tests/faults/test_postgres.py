@@ -11,6 +11,7 @@ import pytest
 from sqlalchemy import make_url
 
 from palmid.storage.database import Database, StorageError
+from tests.databases import as_if_large
 from tests.faults.support import UNPRIVILEGED, identify, listening, offer, who
 from tests.live import free_port, program, serve
 from tests.replicas import eventually, fault, run_replica, shots
@@ -70,7 +71,7 @@ def test_a_frozen_server_holds_up_no_request_and_no_stop(cluster, tmp_path):
 def test_a_restore_under_running_replicas_is_followed(start, postgres, database_url, tmp_path):
     programs = postgres.exec_driver_sql("SELECT setting FROM pg_config WHERE name = 'BINDIR'").scalar_one()
     target = ["--dbname", database_url.replace("+psycopg", "")]
-    replicas = one, _ = start(shortlist="pgvector"), start()
+    replicas = one, _ = start(), start()
     one.enrol("alice", 1)
     subprocess.run([f"{programs}/pg_dump", *target, "-Fc", "-f", tmp_path / "dump"], check=True)
     one.enrol("lost", 2)
@@ -86,7 +87,7 @@ def test_a_restore_under_running_replicas_is_followed(start, postgres, database_
 
 @on_postgres
 def test_pgbouncer_in_transaction_mode(postgres, database_url, new_folder, monkeypatch):
-    monkeypatch.setattr("palmid.runtime.stored_gallery.FULL_SCAN", 0)
+    as_if_large(monkeypatch)
     url, port, settings = make_url(database_url), free_port(), new_folder() / "pgbouncer.ini"
     login = f"user={url.username}" + (f" password={url.password}" if url.password else "")
     settings.write_text(
@@ -98,7 +99,7 @@ def test_pgbouncer_in_transaction_mode(postgres, database_url, new_folder, monke
     with (
         listening([program("pgbouncer"), settings], port, user=UNPRIVILEGED),
         pooled(data_dir=settings.parent) as one,
-        pooled(data_dir=settings.parent, shortlist="pgvector") as other,
+        pooled(data_dir=settings.parent) as other,
         ThreadPoolExecutor(4) as clients,
     ):
         # Two ids race for each palm. Whichever wins has stored the very shot that `who` shows.

@@ -12,7 +12,7 @@ from palmid.storage import backups
 from palmid.storage.database import SetupError, StorageError
 from tests.live import palm_png
 from tests.protection import KEY, NEW_KEY, REMARK, back_up, contents, fill, restore, works
-from tests.replicas import eventually, in_memory_only, run_replica, sqlite_only
+from tests.replicas import eventually, run_replica, sqlite_only
 
 
 def history(site, **filters):
@@ -104,7 +104,6 @@ def test_an_encrypted_backup_moves_a_site_between_databases_and_keys(start, tmp_
         assert (contents(moved), works(moved, key), moved.who(3)) == (before, True, "bob")
 
 
-@in_memory_only
 def test_a_backup_is_of_one_moment_and_a_failed_restore_changes_nothing(site, monkeypatch):
     site.enrol("alice", 1)
     newcomers = iter(range(2, 6))

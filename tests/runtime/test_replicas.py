@@ -17,10 +17,9 @@ from palmid.storage import samples
 from palmid.storage.database import Database, SetupError, StorageError
 from palmid.storage.tables import schema
 from tests.live import PALMID, environment, palm_png, serve
-from tests.replicas import eventually, every_database, fault, in_memory_only, shots, sqlite_only
+from tests.replicas import eventually, fault, shots, sqlite_only
 
 
-@every_database
 def test_what_one_replica_acknowledges_holds_on_another_at_once(start):
     one, other = start(), start()
     other.service._upkeep.stop()  # So that only its requests can have brought it up to date.
@@ -35,7 +34,6 @@ def test_what_one_replica_acknowledges_holds_on_another_at_once(start):
     assert fault(other.send("/identify", palm_png(1), key["key"])) == (401, "unauthorized")
 
 
-@every_database
 def test_replicas_racing_to_enrol_one_palm_admit_one(start):
     replicas = [start(), start()]
 
@@ -47,7 +45,6 @@ def test_replicas_racing_to_enrol_one_palm_admit_one(start):
             assert sorted(pool.map(race, [identity] * 4, range(4))) == [201, 409, 409, 409]
 
 
-@in_memory_only
 def test_migrations_run_once_and_give_the_declared_schema(database_url, tmp_path):
     settings = Settings(database_url=database_url)
     variables = environment(database_url=database_url, data_dir=tmp_path)
@@ -63,7 +60,6 @@ def test_migrations_run_once_and_give_the_declared_schema(database_url, tmp_path
     database.close()
 
 
-@in_memory_only
 def test_a_catch_up_that_breaks_off_loses_nothing(start, monkeypatch):
     one, other = start(), start()
     other.service._upkeep.stop()
@@ -116,7 +112,6 @@ def test_a_full_disk_refuses_writes_whole_and_still_opens_doors(site):
     assert len(site.get("/audit", action="identify")["items"]) == 2
 
 
-@in_memory_only
 def test_searches_go_on_across_model_swaps(site):
     site.enrol("alice", 1)
     with ThreadPoolExecutor(16) as pool:

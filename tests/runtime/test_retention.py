@@ -21,7 +21,6 @@ class Machine:
 
     def __init__(self, database_url, monkeypatch):
         self.settings = Settings(database_url=database_url, audit_retention_days=20, erase_unseen_days=10)
-        self.settings = self.settings.model_copy(update={"shortlist": "memory"})
         self.database, self.wall, self.uptime = open_database(self.settings), datetime.now(UTC), 0.0
         monkeypatch.setattr(retention, "LONGEST_STEP", DAY)
         monkeypatch.setattr(retention, "time", SimpleNamespace(monotonic=lambda: self.uptime))

@@ -7,7 +7,7 @@ import pytest
 from palmid.matching.template import TEMPLATE_VERSION
 from palmid.runtime import trainer, training_run
 from tests.live import PALMID, environment
-from tests.replicas import eventually, fault, in_memory_only
+from tests.replicas import eventually, fault
 
 
 def test_changes_are_coalesced_and_the_chosen_recipe_is_kept(start):
@@ -50,7 +50,6 @@ def test_a_failed_run_changes_neither_the_model_nor_the_choice(site, monkeypatch
     assert site.work()["status"] == "succeeded"
 
 
-@in_memory_only
 def test_a_late_model_does_not_bring_back_a_deleted_palm(site):
     site.enrol("alice", 1)
     site.enrol("bob", 2)
@@ -102,7 +101,6 @@ def test_a_damaged_model_and_old_templates_are_rebuilt_from_the_rois(start):
 
 
 @pytest.mark.skipif(not psutil.POSIX, reason="niceness and SIGKILL")
-@in_memory_only
 def test_a_worker_takes_its_child_with_it_and_another_resumes_the_job(start, database_url):
     site = start()
     site.enrol("alice", 1)

@@ -148,7 +148,7 @@ def test_the_examples_in_the_descriptions_work(site):
 
 
 @pytest.mark.parametrize(
-    ("database_url", "seconds"), [("sqlite", 0), ("pgvector", 600)], indirect=["database_url"]
+    ("database_url", "seconds"), [("sqlite", 0), ("postgres", 600)], indirect=["database_url"]
 )
 def test_each_pair_of_duplicates_is_reported_once(site, monkeypatch, seconds):
     monkeypatch.setattr(duplicates, "PAGE_SECONDS", seconds)

@@ -5,7 +5,7 @@ import pytest
 from palmid.recognition.duplicates import DuplicateSearch
 from palmid.services.admission import Admission
 from tests.recognition.support import enrolled, probe, sample
-from tests.replicas import fault, in_memory_only, shots, sqlite_only
+from tests.replicas import fault, shots, sqlite_only
 
 
 @pytest.fixture
@@ -22,7 +22,6 @@ def meanwhile(monkeypatch):
     return waiting.append
 
 
-@in_memory_only
 def test_a_palm_that_arrives_during_the_search_is_a_duplicate(start, meanwhile):
     one, other = start(), start()
     one.offer("old", shots(1, 0))

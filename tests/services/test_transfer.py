@@ -34,7 +34,7 @@ def codes(report):
 
 
 def test_everything_arrives_as_it_was_by_a_restore_or_a_merge(site, tmp_path):
-    with run_replica(data_dir=tmp_path / "old", shortlist="memory") as old:
+    with run_replica(data_dir=tmp_path / "old") as old:
         fill(old)
         before, archive = contents(old), export(old)
     assert before[0]["last_seen"] and before[0]["suspended"]

@@ -12,7 +12,7 @@ from palmid.storage.database import SetupError, StorageError
 from palmid.synthetic.palm import generate_palm
 from tests.live import palm_png
 from tests.protection import KEY, NEW_KEY, REMARK, contents, fill, works
-from tests.replicas import eventually, fault, in_memory_only, run_replica, sqlite_only
+from tests.replicas import eventually, fault, run_replica, sqlite_only
 
 
 def stored(site):
@@ -33,7 +33,6 @@ def traces(site):
     return [value[start : start + 16] for value, start in zip(values, (64, 300, 48), strict=True)]
 
 
-@pytest.mark.parametrize("database_url", ["sqlite", "pgvector"], indirect=True)
 def test_turning_on_and_rotating_keep_everything_and_leave_nothing(database_url, tmp_path):
     place = {"database_url": database_url, "data_dir": tmp_path}
     with run_replica(**place) as site:
@@ -50,13 +49,13 @@ def test_turning_on_and_rotating_keep_everything_and_leave_nothing(database_url,
         data = stored(site)
         assert [trace in data for trace in gone] == [True] * 6
     for keys in ({"encryption_key": KEY}, {"encryption_key": NEW_KEY, "old_encryption_keys": KEY}):
-        with run_replica(**place, **keys, shortlist="memory") as site:
+        with run_replica(**place, **keys) as site:
             assert contents(site) == before
             assert works(site, key) and site.get("/model")["subspaces"] == 4
             data = stored(site)
             assert [trace for trace in gone if trace in data] == []
             gone += traces(site)
-    with run_replica(**place, encryption_key=NEW_KEY, shortlist="memory") as site:
+    with run_replica(**place, encryption_key=NEW_KEY) as site:
         assert site.who(3) == "bob"
         assert site.get("/subjects", query="private")["total"] == 1
         assert len(site.get("/audit", action="encrypt")["items"]) == 2
@@ -79,7 +78,6 @@ def test_a_wrong_or_missing_key_changes_nothing(tmp_path, key, cause):
         ({"encryption_key": "é" * 44}, "32 bytes in base64"),
         ({"encryption_key": KEY, "old_encryption_keys": f"{NEW_KEY},short"}, "32 bytes in base64"),
         ({"old_encryption_keys": KEY}, "needs the new key"),
-        ({"encryption_key": KEY, "shortlist": "pgvector"}, "plain search keys"),
     ],
 )
 def test_settings_that_would_not_protect_are_refused_without_showing_a_key(settings, cause):
@@ -93,7 +91,6 @@ def test_a_key_may_be_spelt_as_any_tool_prints_it():
     assert len({Settings(encryption_key=key).keyring.key_id for key in spellings}) == 1
 
 
-@in_memory_only
 def test_a_replica_left_running_without_the_key_stores_nothing_and_loses_no_audit_entry(start):
     old = start()
     old.enrol("alice", 1)

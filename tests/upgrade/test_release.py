@@ -14,7 +14,7 @@ from palmid.runtime.backup import back_up
 from palmid.settings import Settings
 from palmid.storage.database import Database
 from tests.protection import KEY, contents, load, restore, works
-from tests.replicas import bearer, eventually, in_memory_only
+from tests.replicas import bearer, eventually
 
 RELEASE = Path(__file__).with_name("release-0.1.0")
 ANSWERS = json.loads((RELEASE / "answers.json").read_text(encoding="utf-8"))
@@ -71,7 +71,7 @@ def assert_whole(site, said):
 
 @pytest.mark.parametrize(
     "database_url, key",
-    [("sqlite", None), ("sqlite", KEY), ("postgres", KEY), ("pgvector", None)],
+    [("sqlite", None), ("sqlite", KEY), ("postgres", KEY), ("postgres", None)],
     indirect=["database_url"],
 )
 def test_a_database_opens_whole(said, start, key):
@@ -82,7 +82,22 @@ def test_a_database_opens_whole(said, start, key):
     assert names(site) == NAMES
 
 
-@in_memory_only
+@pytest.mark.parametrize("database_url", ["postgres"], indirect=True)
+def test_the_releases_table_for_pgvector_is_dropped(said, start, database_url, monkeypatch):
+    with closing(Database(database_url)) as database, database.write() as connection:
+        connection.exec_driver_sql("""
+            CREATE TABLE search_keys (sample_id bigint PRIMARY KEY REFERENCES samples ON DELETE CASCADE);
+            CREATE FUNCTION copy_search_key() RETURNS trigger LANGUAGE plpgsql
+            AS $$ BEGIN INSERT INTO search_keys VALUES (new.id); RETURN NULL; END $$;
+            CREATE TRIGGER copy_search_key AFTER INSERT OR UPDATE OF template, template_version ON samples
+            FOR EACH ROW EXECUTE FUNCTION copy_search_key()
+        """)
+    monkeypatch.setenv("PALMID_SHORTLIST", "pgvector")
+    site = start(admin_key=None)
+    assert names(site, said["secrets"]["door"]) == NAMES
+    assert site.sql("SELECT to_regclass('search_keys'), to_regproc('copy_search_key')") == [(None, None)]
+
+
 def test_a_backup_from_before_the_upgrade_is_restored_without_those_erased_since(
     said, start, database_url, tmp_path
 ):
@@ -107,7 +122,6 @@ def test_an_export_is_restored_with_every_image_exactly(site):
     assert sorted(map(json.dumps, metadata)) == sorted(json.dumps(one["metadata"]) for one in contents(site))
 
 
-@in_memory_only
 def test_what_the_release_itself_erased_or_revoked_stays_out_of_older_data(
     said, start, database_url, tmp_path
 ):

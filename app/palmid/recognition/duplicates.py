@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from palmid.matching.probe import Probe
 from palmid.recognition.decision import Policy, threshold
-from palmid.recognition.gallery import Gallery, MemoryGallery, Sample
+from palmid.recognition.gallery import Gallery, Sample
 from palmid.recognition.recognizer import Recognizer
 from palmid.recognition.search import QUICK, THOROUGH, Comparisons, Effort, compare, shortlist
 
@@ -33,7 +33,7 @@ class DuplicateSearch:
             found = self._scan(image, effort)
             staying = [sample for sample in found.samples if sample.id not in gone]
             if arrived or len(staying) < len(found.samples):
-                rivals = self._shortlist(MemoryGallery().changed([*staying, *arrived]), image, effort)
+                rivals = self._shortlist(Gallery().changed([*staying, *arrived]), image, effort)
                 if set(rivals) != set(found.samples):
                     found = self._compare(rivals, image, effort)
             for other, (_, score) in found.by_subject().items():

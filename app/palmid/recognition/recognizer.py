@@ -9,7 +9,7 @@ from palmid.matching.probe import Probe
 from palmid.matching.template import LAYOUT, feature_matrices
 from palmid.recognition.answers import Candidate, Identification, Verification, Vote
 from palmid.recognition.decision import NARROW, Policy, stands_out, threshold
-from palmid.recognition.gallery import Gallery, MemoryGallery, Sample
+from palmid.recognition.gallery import Gallery, Sample
 from palmid.recognition.model import Model
 from palmid.recognition.search import ABOVE_CHANCE, QUICK, THOROUGH, Comparisons, compare, shortlist
 from palmid.recognition.witnesses import CAUTIONS
@@ -25,7 +25,7 @@ LISTING_SPARE = 20  # Enough to reach past palms that are full of samples.
 class Recognizer:
     """Any number of threads may read a snapshot. One at a time derives the next from the newest."""
 
-    gallery: Gallery = field(default_factory=MemoryGallery)
+    gallery: Gallery = field(default_factory=Gallery)
     model: Model | None = None
     policy: Policy = field(default_factory=Policy)
     _poll: ExactVote | None = None  # Every sample, ready for the vote. Kept for a model on pixels only.

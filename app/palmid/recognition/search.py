@@ -24,16 +24,15 @@ class Effort:
     sides: int  # 2 tries the mirror image too, as a front camera gives it.
     shortlist: int
     per_palm: int  # So that one palm's samples cannot crowd out a rival.
-    exhaustive: bool  # Whether every key must be looked at, even where an index could guess.
     second_look_from: float  # The least agreement of lines that is worth one.
-    spare: int = 4  # Samples fetched for each place in the shortlist, since `per_palm` passes over some.
+    spare: int = 4  # Samples ranked for each place in the shortlist, since `per_palm` passes over some.
 
 
 ABOVE_CHANCE = 0.15  # Under every threshold, and over the agreement of nearly every stranger's lines.
 BEYOND_DOUBT = 0.3  # A higher score needs no second look.
 LOOKS = 3  # Each starts from the last, so a cupped palm comes into line by steps.
-QUICK = Effort(poses=256, sides=1, shortlist=16, per_palm=2, exhaustive=False, second_look_from=ABOVE_CHANCE)
-THOROUGH = Effort(poses=len(POSES), sides=2, shortlist=48, per_palm=3, exhaustive=True, second_look_from=0)
+QUICK = Effort(poses=256, sides=1, shortlist=16, per_palm=2, second_look_from=ABOVE_CHANCE)
+THOROUGH = Effort(poses=len(POSES), sides=2, shortlist=48, per_palm=3, second_look_from=0)
 
 
 @dataclass(frozen=True)
@@ -68,19 +67,16 @@ def shortlist(
 ) -> list[Sample]:
     """Return the samples in `first`, then the gallery's likeliest, leaving out the subject `besides`."""
     queries = probe.queries(effort.poses, effort.sides)
-    chosen, seen = {sample.id: sample for sample in first}, Counter(sample.palm_id for sample in first)
-    room = max(effort.shortlist, len(first) + effort.shortlist // 2)
-    for sample in gallery.nearest(queries, effort.spare * effort.shortlist, exhaustive=effort.exhaustive):
+    kept, seen = {sample.id: sample for sample in first}, Counter(sample.palm_id for sample in first)
+    passed = {sample.id for sample in (*first, *(gallery.of_subject(besides) if besides else ()))}
+    room, chosen = max(effort.shortlist, len(first) + effort.shortlist // 2) - len(kept), list[int]()
+    for sample_id, palm_id in gallery.nearest(queries, effort.spare * effort.shortlist).items():
         if len(chosen) == room:
             break
-        if (
-            sample.id not in chosen
-            and seen[sample.palm_id] < effort.per_palm
-            and sample.subject_id != besides
-        ):
-            chosen[sample.id] = sample
-            seen[sample.palm_id] += 1
-    return list(chosen.values())
+        if sample_id not in passed and seen[palm_id] < effort.per_palm:
+            chosen.append(sample_id)
+            seen[palm_id] += 1
+    return [*kept.values(), *gallery.get(chosen)]
 
 
 def compare(

@@ -23,7 +23,7 @@ class Embedded:
         service.mend()
         service.replica.current()
         self._may_wait = settings.train
-        steps = service.mend, service.replica.current, service.audit.flush, database.scrub
+        steps = service.mend, service.replica.current, service.audit.flush, service.pack, database.scrub
         self._chores = [Periodic("palmid upkeep", *steps)]
         if settings.train:
             # Stopping this waits for its job. A trainer's own stop cuts the job short, and a program

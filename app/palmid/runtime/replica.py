@@ -2,25 +2,27 @@
 
 import logging
 import threading
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from datetime import datetime
 
 from palmid.recognition.decision import Policy
-from palmid.recognition.gallery import MemoryGallery
+from palmid.recognition.gallery import Entries, Gallery, Sample
 from palmid.recognition.model import Model
 from palmid.recognition.recognizer import Recognizer
+from palmid.runtime import cache, key_pages
 from palmid.runtime.access import ADMIN_NAME, Caller, digest
-from palmid.runtime.standings import MemoryStandings, StoredStandings
-from palmid.runtime.stored_gallery import StoredGallery
+from palmid.runtime.cache import Cache
 from palmid.runtime.templates import to_samples
 from palmid.settings import Settings
-from palmid.storage import api_keys, models, samples, state
+from palmid.storage import api_keys, models, samples, standings, state
 from palmid.storage.database import Connection, Database
-from palmid.storage.records import State
+from palmid.storage.records import Standing, State
 
 log = logging.getLogger(__name__)
+
+GONE = Standing(suspended=True)  # Erased or renamed while a search was under way.
 
 
 @dataclass(frozen=True, slots=True)
@@ -29,7 +31,7 @@ class Snapshot:
 
     recognizer: Recognizer
     callers: Mapping[bytes, Caller]  # By the digest of their key.
-    standings: MemoryStandings | StoredStandings
+    standings: Cache[str, Standing]
     revision: int = -1
     stamp: int | None = None  # None while it is between two revisions.
     subjects: int = 0
@@ -46,7 +48,6 @@ class Replica:
     def __init__(self, database: Database, settings: Settings) -> None:
         self._database = database
         self._policy = Policy(fpir=settings.fpir, fmr=settings.fmr)
-        self._in_memory = settings.shortlist == "memory"
         self._lock = threading.Lock()
         self._configured: dict[bytes, Caller] = {}
         if settings.admin_key:
@@ -64,10 +65,13 @@ class Replica:
             self._catch_up(connection)
             return self.last_seen
 
-    def _blank(self) -> Snapshot:
-        gallery = MemoryGallery() if self._in_memory else StoredGallery(self._database)
-        standings = MemoryStandings() if self._in_memory else StoredStandings(self._database)
-        return Snapshot(Recognizer(gallery, policy=self._policy), self._configured, standings)
+    def _blank(self, entries: Iterable[Entries] = (), size: int = 0) -> Snapshot:
+        def followed() -> int | None:
+            return self.last_seen.stamp
+
+        gallery = Gallery(Cache(self._database, _read_samples, followed), entries, size)
+        recognizer = Recognizer(gallery, policy=self._policy)
+        return Snapshot(recognizer, self._configured, Cache(self._database, _read_standings, followed))
 
     def _catch_up(self, connection: Connection) -> None:
         target = state.read(connection)
@@ -78,8 +82,13 @@ class Replica:
             self.last_seen = self._blank()
         self._followed = target
         self.last_seen = snapshot = replace(self.last_seen, stamp=None)
-        standings = snapshot.standings.caught_up(connection, snapshot.revision, target.subjects)
-        snapshot = replace(snapshot, standings=standings)
+        loaded = snapshot.revision
+        if snapshot.revision < 0 and (size := samples.count(connection)) > cache.LIMIT:
+            # The caches cannot hold so many, so only their keys are read.
+            snapshot, loaded = self._blank(key_pages.load(connection), size), target.revision
+        else:
+            for subject_id, standing in standings.changed_since(connection, snapshot.revision):
+                snapshot.standings.change({subject_id: standing})
         if target.keys_revision > snapshot.revision:
             stored = api_keys.by_digest(connection).items()
             callers = {digest: Caller.of(key) for digest, key in stored}
@@ -88,14 +97,21 @@ class Replica:
             # On a thread of its own, or malloc would keep this peak for each request's thread in turn.
             with ThreadPoolExecutor(1) as loader:
                 snapshot = loader.submit(_with_model, snapshot, connection, target).result()
-        if target.gallery_revision > snapshot.revision:
-            changes = _changes(snapshot, connection) if self._in_memory else [snapshot.recognizer.changed()]
-            for recognizer in changes:
+        if target.gallery_revision > loaded:
+            for recognizer in _changes(snapshot, connection):
                 # Views share a store, so if the connection drops now, the next try must start from this one.
                 self.last_seen = snapshot = replace(snapshot, recognizer=recognizer)
         self.last_seen = replace(
             snapshot, revision=target.revision, stamp=target.stamp, subjects=target.subjects
         )
+
+
+def _read_samples(connection: Connection, ids: list[int]) -> dict[int, Sample]:
+    return {sample.id: sample for sample in to_samples(samples.with_ids(connection, ids))}
+
+
+def _read_standings(connection: Connection, ids: list[str]) -> dict[str, Standing]:
+    return dict.fromkeys(ids, GONE) | standings.of(connection, ids)
 
 
 def _with_model(snapshot: Snapshot, connection: Connection, target: State) -> Snapshot:

@@ -9,7 +9,7 @@ from threadpoolctl import threadpool_limits
 
 from palmid import capture
 from palmid.recognition import recognizer
-from palmid.runtime import stored_gallery, templates
+from palmid.runtime import key_pages, templates
 from palmid.runtime.audit_writer import AuditWriter
 from palmid.runtime.periodic import Periodic
 from palmid.runtime.replica import Replica
@@ -34,7 +34,9 @@ class Service:
         self.failures = FailureRuns(database, settings.failure_limit, settings.failure_pause_seconds)
         self.marked_captures: Counter[tuple[str, str]] = Counter()  # By key, and what came of them.
         self.ready = False
-        self._upkeep = Periodic("upkeep", self._follow, self.audit.flush, self.failures.sync, database.scrub)
+        self._upkeep = Periodic(
+            "upkeep", self._follow, self.audit.flush, self.failures.sync, self.pack, database.scrub
+        )
         self._trainer = Trainer(database, settings)
         self._retention = Periodic("retention", Retention(database, self.audit, settings).run)
         self._webhook: Webhook | None = None
@@ -75,9 +77,9 @@ class Service:
     def mend(self) -> None:
         """Remake what is derived from the ROIs, after an upgrade, a restore or an operator's slip."""
         templates.rebuild(self.database)
-        if self.settings.shortlist == "pgvector" and not stored_gallery.is_intact(self.database):
-            self.ready = False
-            stored_gallery.repair(self.database)
+
+    def pack(self) -> None:
+        key_pages.pack(self.database)
 
     def _load(self) -> None:
         capture.warm_up()

@@ -4,7 +4,7 @@ import os
 from contextlib import ExitStack
 from pathlib import Path
 
-from palmid.runtime import scratch, stored_gallery
+from palmid.runtime import scratch
 from palmid.runtime.access import ADMIN_NAME, by_operator, digest, generate_key
 from palmid.runtime.ledger import Ledger
 from palmid.settings import Settings
@@ -29,8 +29,6 @@ def open_database(settings: Settings) -> Database:
         database.keep_erasures = Ledger(database, settings.data_dir).sync
         database.keep_erasures()  # Unlike `scrub`, this lets a failure stop the start.
         database.scrub()
-        if settings.shortlist == "pgvector":
-            stored_gallery.prepare(database)
         unless_opened.pop_all()
     return database
 

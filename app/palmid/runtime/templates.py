@@ -8,21 +8,28 @@ from palmid.matching.probe import Probe
 from palmid.matching.template import TEMPLATE_VERSION
 from palmid.recognition.gallery import Sample
 from palmid.storage import samples
-from palmid.storage.database import Database, StorageError
+from palmid.storage.database import Connection, Database, StorageError
 from palmid.storage.records import TemplateRow
 
 log = logging.getLogger(__name__)
 
 REBUILD_BATCH = 500
+# An old backup was restored, and `rebuild` is about to notice.
+NOT_REBUILT = "templates of another release have yet to be rebuilt"
 
 
 def to_samples(rows: Iterable[TemplateRow]) -> list[Sample]:
     found = []
     for row in rows:
-        if row.version != TEMPLATE_VERSION:  # An old backup was restored, and `rebuild` is about to notice.
-            raise StorageError("templates of another release have yet to be rebuilt")
+        if row.version != TEMPLATE_VERSION:
+            raise StorageError(NOT_REBUILT)
         found.append(Sample(row.sample_id, row.palm_id, row.subject_id, row.hand, row.template))
     return found
+
+
+def require_rebuilt(connection: Connection) -> None:
+    if samples.of_other_versions(connection, TEMPLATE_VERSION, 1):
+        raise StorageError(NOT_REBUILT)
 
 
 def rebuild(database: Database) -> None:

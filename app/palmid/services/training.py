@@ -3,7 +3,6 @@
 from pydantic import ValidationError
 
 from palmid.errors import RefusalError, not_found
-from palmid.runtime.stored_gallery import NO_PIXELS
 from palmid.schemas.paging import RowQuery
 from palmid.schemas.problems import invalid
 from palmid.schemas.training import JobPage, RecipeFields, ServingModel, TrainedOn
@@ -18,8 +17,6 @@ MAX_UNFINISHED = 20
 def request(context: Context, recipe: Recipe) -> Job:
     """Queue a job. A job reads the gallery when it starts, so an equal one still waiting will do."""
     context.caller.require_whole_site("Training")
-    if recipe.features == "pixels" and context.service.settings.shortlist == "pgvector":
-        raise RefusalError("invalid_request", f"features: {NO_PIXELS}")
     wanted = recipe.model_dump(exclude_none=True)
     with context.database.write() as connection:
         unfinished = jobs.unfinished(connection)

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from sqlalchemy import Column, Connection, Table, bindparam, inspect, select, type_coerce, update
 
 from palmid.encryption import SealError
-from palmid.storage import search_keys, state
+from palmid.storage import state
 from palmid.storage.database import Database, SetupError
 from palmid.storage.sealed import Sealed, keyring_of, stored_key_id
 from palmid.storage.tables import encryption, schema
@@ -38,8 +38,6 @@ def rekey(connection: Connection) -> bool:
         return False
     log.info("Encrypting the gallery. A large one takes minutes.")
     connection.execute(update(encryption).values(key_id=keyring.key_id, leftovers=True))
-    if connection.dialect.name == "postgresql":
-        search_keys.drop(connection)
     for table, columns in _sealed_tables():
         _rewrite(connection, table, columns, was_plain=before is None)
     state.advance(connection)  # Running replicas then look at the key.

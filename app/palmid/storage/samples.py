@@ -2,8 +2,9 @@
 
 from collections.abc import Iterator, Sequence
 
-from sqlalchemy import Connection, func, select, update
+from sqlalchemy import Connection, bindparam, func, select, update
 
+from palmid.storage import key_pages
 from palmid.storage.records import TemplateRow
 from palmid.storage.tables import palms, rois, samples, tombstones
 
@@ -17,6 +18,7 @@ _TEMPLATES = select(
     samples.c.template_version,
     samples.c.template,
 ).join(palms)
+_WITH_IDS = _TEMPLATES.where(samples.c.id.in_(bindparam("ids", expanding=True)))  # A search asks this.
 
 
 def added_since(connection: Connection, revision: int) -> Iterator[list[TemplateRow]]:
@@ -46,12 +48,16 @@ def of_palms(connection: Connection, palm_ids: Sequence[int]) -> Iterator[Templa
 
 
 def with_ids(connection: Connection, sample_ids: Sequence[int]) -> list[TemplateRow]:
-    return [TemplateRow(*row) for row in connection.execute(_TEMPLATES.where(samples.c.id.in_(sample_ids)))]
+    return [TemplateRow(*row) for row in connection.execute(_WITH_IDS, {"ids": sample_ids}).all()]
 
 
-def of_subject(connection: Connection, subject_id: str) -> list[TemplateRow]:
-    statement = _TEMPLATES.where(palms.c.subject_id == subject_id).order_by(samples.c.id)
-    return [TemplateRow(*row) for row in connection.execute(statement)]
+def within(connection: Connection, ids: range) -> list[TemplateRow]:
+    statement = _TEMPLATES.where(samples.c.id.between(ids[0], ids[-1])).order_by(samples.c.id)
+    return [TemplateRow(*row) for row in connection.execute(statement).all()]
+
+
+def count(connection: Connection) -> int:
+    return connection.execute(select(func.count()).select_from(samples)).scalar_one()
 
 
 def of_other_versions(connection: Connection, version: int, limit: int) -> Sequence[int]:
@@ -62,6 +68,7 @@ def of_other_versions(connection: Connection, version: int, limit: int) -> Seque
 def set_template(connection: Connection, sample_id: int, version: int, template: bytes) -> None:
     statement = update(samples).where(samples.c.id == sample_id)
     connection.execute(statement.values(template_version=version, template=template))
+    key_pages.discard(connection, [sample_id])
 
 
 def pngs(connection: Connection, sample_ids: Sequence[int]) -> dict[int, bytes]:

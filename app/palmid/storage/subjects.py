@@ -6,7 +6,7 @@ from typing import Any
 
 from sqlalchemy import ColumnElement, Connection, bindparam, delete, insert, select, true, update
 
-from palmid.storage import audit, erasures, standings, state, tables
+from palmid.storage import audit, erasures, key_pages, standings, state, tables
 from palmid.storage.directory import fold
 from palmid.storage.records import NewPalm, NewSubject, Palm, Place, Sample, Subject
 from palmid.storage.tables import new_mark, now, palms, renames, rois, samples, subjects, tombstones
@@ -105,6 +105,7 @@ def rename(connection: Connection, subject: Subject, new_id: str) -> None:
     connection.execute(insert(renames).values(subject_id=new_id, revision=revision, former_id=old_id))
     connection.execute(insert(tombstones), [{"revision": revision, "sample_id": id} for id in sample_ids])
     connection.execute(update(samples).where(samples.c.id.in_(sample_ids)).values(revision=revision))
+    key_pages.discard(connection, sample_ids)
     standings.change(connection, new_id, subject.standing)
     audit.rename(connection, old_id, new_id)
 
@@ -120,6 +121,7 @@ def remove_samples(connection: Connection, subject: Subject, sample_ids: Sequenc
     connection.execute(insert(tombstones), [{"revision": revision, "sample_id": id} for id in sample_ids])
     marks = connection.scalars(delete(samples).where(samples.c.id.in_(sample_ids)).returning(samples.c.mark))
     erasures.add(connection, dict.fromkeys(marks.all(), whole))
+    key_pages.discard(connection, sample_ids)
     connection.execute(delete(palms).where(palms.c.id.in_(emptied)))
     if whole:
         connection.execute(delete(subjects).where(subjects.c.id == subject.subject_id))

@@ -169,6 +169,15 @@ rois = Table(
     Column("png", Sealed("ROI"), nullable=False),
 )
 
+# See `key_pages`.
+key_pages = Table(
+    "key_pages",
+    schema,
+    Column("number", BigInteger, primary_key=True, autoincrement=False),
+    spacer(),
+    Column("entries", Sealed("page of keys"), nullable=False),
+)
+
 # How a replica learns that a sample has gone. A rename takes samples away and gives them back.
 tombstones = Table(
     "tombstones",
