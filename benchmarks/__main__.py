@@ -1,38 +1,33 @@
 """Time the service over HTTP as its gallery grows. From the checkout, with the `bench` and `test` extras:
 
-    python -m benchmarks [FOLDER]
+    python -m benchmarks [FOLDER] [--loose FOLDER] [--palms 1000000] [--keep FOLDER]
 
 FOLDER holds a folder of ROIs for each real palm. Those palms are the probes, and generated ones fill the
-gallery around them. Without it the probes are generated too. 100,000 palms take 3 GB in the cache and 4 GB
-in the database.
+gallery around them. Without it the probes are generated too. A million palms take 15 GB of disk.
 """
 
 import argparse
+import base64
 import json
 import os
 import tempfile
 import time
-from collections.abc import Iterator
-from contextlib import closing
-from itertools import chain, islice
 from pathlib import Path
 
 import numpy as np
-from platformdirs import user_cache_path
-from rich import box
 from rich.console import Console
-from rich.table import Table
 from threadpoolctl import threadpool_limits
 
-from benchmarks.filler import SHOTS, generated
-from benchmarks.measures import Measures, Rows, faiss_vote, yardstick
-from benchmarks.palms import Panel, store
-from palmid.runtime.setup import open_database
-from palmid.settings import Settings
-from palmid.storage import directory
+from benchmarks.filler import SHOTS
+from benchmarks.galleries import fill
+from benchmarks.measures import Measures, Rows, faiss_vote, show, yardstick
+from benchmarks.palms import Panel
+from palmid.settings import Settings, sqlite_url
 from tests.live import serve
 
 NEVER = 86_400  # Seconds until retraining starts by itself, which would run beside the other measures.
+LARGE = 100_000  # Palms. From here on there are fewer probes, and fewer measures.
+KEY = base64.b64encode(bytes(32)).decode()  # No secret: it is there to be timed.
 
 
 def parse() -> argparse.Namespace:
@@ -40,44 +35,35 @@ def parse() -> argparse.Namespace:
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
     )
     parser.add_argument("folder", type=Path, nargs="?")
-    parser.add_argument("--palms", type=int, nargs="+", default=[100, 1200, 10_000, 100_000])
-    parser.add_argument("--probes", type=int, default=2000, help="at most this many enrolled, and strangers")
+    parser.add_argument("--loose", type=Path, help="carelessly cropped palms, to enrol and search as well")
+    parser.add_argument("--palms", type=int, nargs="+", default=[1200, LARGE])
+    parser.add_argument("--probes", type=int, help="of each kind: 2,000, or 400 in a large gallery")
+    parser.add_argument("--encrypted", action="store_true")
+    parser.add_argument("--keep", type=Path, help="keep each SQLite database here, and use it again")
     parser.add_argument("--database-url", help="an empty database, which is left filled; by default SQLite")
-    parser.add_argument("--shortlist", nargs="+", choices=["memory", "pgvector"], default=["memory"])
-    parser.add_argument("--cache", type=Path, default=user_cache_path("palmid") / "filler")
     parser.add_argument("--json", type=Path, help="write the figures to this file too")
     return parser.parse_args()
 
 
-def growing(url: str, panel: Panel, sizes: list[int], cache: Path) -> Iterator[int]:
-    """Fill the gallery to each size in turn: the panel's palms first, then generated ones."""
-    palms, filled = chain(panel.enrolled.items(), generated(cache, range(max(sizes)))), 0
-    with closing(open_database(Settings(database_url=url))) as database:
-        with database.connect() as connection:
-            if directory.count(connection):
-                raise SystemExit("The database has subjects already. Give the benchmark an empty one.")
-        for size in sorted(set(sizes)):
-            store(database, islice(palms, size - filled))
-            database.scrub()
-            yield (filled := size)
-
-
-def measure(folder: str, panel: Panel, samples: int, **settings: object) -> Rows:
+def measure(folder: str, panel: Panel, loose: Panel | None, size: int, **settings: object) -> Rows:
     unit = yardstick()
     yield "yardstick", f"{1e3 * unit:.1f} ms"
-    start = time.perf_counter()
     with serve(folder, **settings) as server:
-        yield "first start", f"{time.perf_counter() - start:.1f} s"
         yield from Measures(server, panel, unit).retraining()
     start = time.perf_counter()
     with serve(folder, **settings) as server:
         yield "restart", f"{time.perf_counter() - start:.1f} s"
         measures = Measures(server, panel, unit)
         yield from measures.searches()
-        with serve(folder, **settings | {"admin_key": server.key}) as second:
-            yield from measures.crowds(second)
+        yield from measures.careless(loose) if loose else ()
+        yield from measures.crowds() if size < LARGE else ()
         yield from measures.administration()
-    yield from faiss_vote(samples, unit)
+        yield from measures.memory()
+    if size < LARGE:
+        single = settings | {"workers": 1, "admin_key": server.key}
+        with serve(folder, **single) as first, serve(folder, **single) as second:
+            yield from Measures(first, panel, unit).replicas(second)
+        yield from faiss_vote(SHOTS * size, unit)
 
 
 def resemblance(panel: Panel) -> dict[str, str]:
@@ -88,35 +74,32 @@ def resemblance(panel: Panel) -> dict[str, str]:
     return {name: f"{score:.3f}" for name, score in rows.items()}
 
 
-def show(title: str, columns: dict[str, dict[str, str]]) -> None:
-    table = Table("", *columns, title=title, box=box.MARKDOWN)
-    for row in next(iter(columns.values())):
-        table.add_row(row, *(column[row] for column in columns.values()))
-    Console(width=40 + 30 * len(columns)).print(table)
-
-
 def main(arguments: argparse.Namespace) -> None:
-    panels = {"generated": Panel.generate()}
-    if arguments.folder:
-        panels = {arguments.folder.name: Panel.read(arguments.folder)} | panels
-    name, panel = next(iter(panels.items()))
-    scores = {name: resemblance(panel) for name, panel in panels.items()}
-    show("Scores against a palm of two samples", scores)
+    panel = Panel.read(arguments.folder) if arguments.folder else Panel.generate()
+    loose = arguments.loose and Panel.read(arguments.loose, strangers=False)
+    known, scores = panel.enrolled | (loose.enrolled if loose else {}), {}
+    if arguments.folder and min(arguments.palms) < LARGE:
+        scores = {arguments.folder.name: resemblance(panel), "generated": resemblance(Panel.generate())}
+        show("Scores against a palm of two samples", scores)
 
     columns: dict[str, dict[str, str]] = {}
     with tempfile.TemporaryDirectory() as folder:
-        url = arguments.database_url or f"sqlite:///{folder}/gallery.db"
-        for size in growing(url, panel, arguments.palms, arguments.cache):
+        for size in sorted(set(arguments.palms)):
+            file = Path(arguments.keep or folder, f"{size}{'-encrypted' * arguments.encrypted}.db").absolute()
+            settings = {"database_url": arguments.database_url or sqlite_url(file)}
+            settings |= {"encryption_key": KEY} if arguments.encrypted else {}
+            fill(Settings(data_dir=folder, **settings), known, size)
             os.sync()  # Or the first measures would wait for the disk.
-            for shortlist in arguments.shortlist:
-                column = columns[f"{size:,} palms, {shortlist}"] = {}
-                settings = {"database_url": url, "shortlist": shortlist, "retrain_delay_seconds": NEVER}
-                for row, value in measure(
-                    folder, panel.within(size, arguments.probes), SHOTS * size, **settings
-                ):
-                    column[row] = value
-                    Console(stderr=True).print(f"{size:,} palms, {shortlist}: {row}: {value}", style="dim")
-    show(f"Probes: {name}. Times are medians, with yardsticks in brackets.", columns)
+            probes = arguments.probes or (2000 if size < LARGE else 400)
+            panels = (
+                panel.within(size, probes),
+                loose.within(size, probes) if loose and size >= len(known) else None,
+            )
+            column = columns[f"{size:,} palms"] = {}
+            for row, value in measure(folder, *panels, size, retrain_delay_seconds=NEVER, **settings):
+                column[row] = value
+                Console(stderr=True).print(f"{size:,} palms: {row}: {value}", style="dim")
+    show("Times are medians, with yardsticks in brackets.", columns)
     if arguments.json:
         arguments.json.write_text(json.dumps({"scores": scores, "service": columns}, indent=2))
 

@@ -1,53 +1,79 @@
-"""Generated palms, ready to store. They are kept in a cache, since 100,000 take minutes to make."""
+"""Generated palms to fill a gallery with.
 
-import hashlib
+A million would take an hour to draw. So only the first `POOL` are drawn whole, and each later one is
+composed: every quarter of its templates comes from another palm of the pool. `benchmarks.scan` checks that
+this makes them no easier to tell from a probe.
+"""
+
 from collections.abc import Iterator
-from pathlib import Path
+from functools import cache
 
 import numpy as np
 
-from palmid.arrays import Grey
+from palmid.arrays import Grey, Ints
 from palmid.capture import encode_roi
+from palmid.capture.picture import resize_roi
+from palmid.matching.codes import BLOCKS
+from palmid.matching.filters import SIDE
+from palmid.matching.maps import MAP_SIDE, MAPS
 from palmid.matching.probe import Probe
-from palmid.matching.template import TEMPLATE_VERSION
+from palmid.matching.queries import _lattices
+from palmid.matching.template import LAYOUT, PIXELS, TEMPLATE_VERSION
+from palmid.recognition.enrolment import digest
 from palmid.storage.records import NewSample
 from palmid.synthetic.palm import generate_palm
 
 SHOTS = 2
-CHUNK = 500  # Palms in one file.
+POOL = 4000
+CHUNK = 1000  # Palms composed at once.
+QUARTERS = 4
 
 
 def prepare(roi: Grey) -> NewSample:
-    digest = hashlib.sha256(roi.tobytes()).digest()
-    return NewSample(digest, encode_roi(roi), TEMPLATE_VERSION, Probe(roi).template)
+    return NewSample(digest(roi), encode_roi(roi), TEMPLATE_VERSION, Probe(roi).template)
 
 
-def generated(cache: Path, identities: range) -> Iterator[tuple[str, list[NewSample]]]:
-    """Yield each palm's subject id and samples."""
-    # Named by one sample, so that a change to the generator or the templates starts another folder.
-    first = prepare(generate_palm(0, 0))
-    folder = cache / hashlib.sha256(first.digest + first.template).hexdigest()[:12]
-    folder.mkdir(parents=True, exist_ok=True)
-    samples: list[NewSample] = []
+@cache
+def whole(identity: int) -> list[NewSample]:
+    return [prepare(generate_palm(identity, shot)) for shot in range(SHOTS)]
+
+
+def generated(identities: range) -> Iterator[tuple[str, list[NewSample]]]:
+    """Yield each palm's subject id and samples. A composed palm has a thumbnail in place of its ROIs."""
+    thumbnail, random = encode_roi(resize_roi(generate_palm(0), 8)), np.random.default_rng(identities.start)
     for identity in identities:
-        chunk, place = divmod(identity, CHUNK)
-        if place == 0 or not samples:
-            samples = _chunk(folder / f"{chunk}.npz", range(chunk * CHUNK, (chunk + 1) * CHUNK))
-        yield f"generated-{identity:08}", samples[place * SHOTS : (place + 1) * SHOTS]
+        if identity < POOL:
+            yield f"generated-{identity:08}", whole(identity)
+            continue
+        if identity % CHUNK == 0 or identity == identities.start:
+            templates = composed(identity // CHUNK)
+        shots = [shot.tobytes() for shot in templates[identity % CHUNK]]
+        samples = [NewSample(random.bytes(32), thumbnail, TEMPLATE_VERSION, shot) for shot in shots]
+        yield f"generated-{identity:08}", samples
 
 
-def _chunk(file: Path, identities: range) -> list[NewSample]:
-    if not file.exists():
-        made = [prepare(generate_palm(identity, shot)) for identity in identities for shot in range(SHOTS)]
-        parts = [part for sample in made for part in (sample.digest, sample.png, sample.template)]
-        unfinished = file.with_suffix(".part.npz")
-        np.savez(
-            unfinished, data=np.frombuffer(b"".join(parts), np.uint8), ends=np.cumsum([*map(len, parts)])
-        )
-        unfinished.rename(file)
-    with np.load(file) as arrays:
-        pieces = [piece.tobytes() for piece in np.split(arrays["data"], arrays["ends"][:-1])]
-    return [
-        NewSample(digest, png, TEMPLATE_VERSION, template)
-        for digest, png, template in zip(pieces[::3], pieces[1::3], pieces[2::3], strict=True)
-    ]
+def composed(chunk: int) -> Grey:
+    """Return (CHUNK, SHOTS, bytes): templates. Both shots of a palm have the same donors."""
+    donors = np.random.default_rng(chunk).integers(POOL, size=(QUARTERS, CHUNK))
+    return np.bitwise_or.reduce([part[each] for part, each in zip(_parts(), donors, strict=True)])
+
+
+@cache
+def _parts() -> list[Grey]:
+    """The pool's templates four times over, each with zeros outside one quarter."""
+    data = b"".join(sample.template for identity in range(POOL) for sample in whole(identity))
+    pool = np.frombuffer(data, np.uint8).reshape(POOL, SHOTS, -1)
+    quarters = {
+        "key": _quarters(SIDE).take(_lattices()[0], mode="clip"),
+        "code": np.repeat(_quarters(int(BLOCKS**0.5)), LAYOUT["code"].itemsize // BLOCKS),
+        "lines": np.tile(_quarters(MAP_SIDE), MAPS),
+        "pixels": _quarters(PIXELS),
+    }
+    of_byte = np.concatenate([quarters[name] for name in LAYOUT.names])
+    return [pool * (of_byte == quarter) for quarter in range(QUARTERS)]
+
+
+def _quarters(side: int) -> Ints:
+    """The quarter that each point of a square lattice lies in, row by row."""
+    half = np.arange(side) >= side / 2
+    return (2 * half[:, None] + half).ravel()

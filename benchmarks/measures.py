@@ -3,10 +3,14 @@
 import time
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from itertools import cycle
 
 import numpy as np
 import psutil
+from rich import box
+from rich.console import Console
+from rich.table import Table
 
 from benchmarks import exact_vote
 from benchmarks.filler import SHOTS
@@ -17,7 +21,7 @@ from tests.live import Server
 Rows = Iterator[tuple[str, str]]
 
 SUBSPACES, FEATURES, YARDSTICK_SAMPLES = 500, 80, 2400
-WRITES = 50
+WRITES = 20
 CROWD_SECONDS = 5
 OVERLOAD = 200  # Clients: three times as many as may wait by default.
 
@@ -53,11 +57,14 @@ class Measures:
     def retraining(self) -> Rows:
         client, start = self._server.client, time.perf_counter()
         job = f"/jobs/{client.post('/train').raise_for_status().json()['id']}"
+        sizes = []
 
         def meanwhile() -> Iterator[bytes]:
             for turn, request in enumerate(cycle(self._returning)):
-                if turn % 50 == 1 and client.get(job).json()["finished_at"]:
-                    return
+                if turn % 20 == 1:
+                    sizes.append(self._megabytes())
+                    if client.get(job).json()["finished_at"]:
+                        return
                 yield request
 
         replies = self._load.in_turn(meanwhile(), 200, 422)
@@ -65,6 +72,7 @@ class Measures:
             raise SystemExit(f"Training failed: {error}")
         yield "retrain", f"{time.perf_counter() - start:.1f} s"
         yield "identify meanwhile", self._latency(replies)
+        yield "memory meanwhile, at most", f"{max(sizes):,.0f} MB"
 
     def searches(self) -> Rows:
         panel, load = self._panel, self._load
@@ -77,28 +85,29 @@ class Measures:
         claims = [self._showing("/verify", image, subject_id=name) for name, image in panel.returning]
         yield "verify", self._latency(load.in_turn(claims, 200, 422))
 
-        answers = [(name, reply.json()) for (name, _), reply in zip(panel.returning, returning, strict=True)]
-        firsts = [(name, (answer.get("candidates") or [{}])[0]) for name, answer in answers]
-        yield "rank-1", _share([first.get("subject_id") == name for name, first in firsts])
-        yield "fnir", _share([answer.get("subject_id") != name for name, answer in answers])
-        yield (
-            "named wrongly",
-            _share([answer.get("subject_id") not in (None, name) for name, answer in answers]),
-        )
-        yield "fpir", _share([reply.json().get("subject_id") is not None for reply in strangers])
+        yield from _rates("enrolled", panel, returning)
+        yield "strangers named", _share([reply.json().get("subject_id") is not None for reply in strangers])
 
-    def crowds(self, second: Server) -> Rows:
-        """`second` is another replica on the same database and the same cores."""
-        alone = self._rate(self._load, 1)
-        yield "1 client", f"{alone:.0f} /s"
-        rate = self._rate(self._load, 16)
-        yield "16 clients", f"{rate:.0f} /s ({rate / alone:.2f} times)"
-        with ThreadPoolExecutor() as pool:
-            rate = sum(pool.map(self._rate, (self._load, Load(second.client)), (8, 8)))
-        yield "16 clients, 2 replicas", f"{rate:.0f} /s ({rate / alone:.2f} times)"
+    def careless(self, panel: Panel) -> Rows:
+        replies = self._load.in_turn(
+            [self._showing("/identify", image) for _, image in panel.returning], 200, 422
+        )
+        yield "identify loose", self._latency(replies)
+        yield from _rates("loose", panel, replies)
+
+    def crowds(self) -> Rows:
+        yield "1 client", f"{self._rate(self._load, 1):.0f} /s"
+        yield "16 clients", f"{self._rate(self._load, 16):.0f} /s"
         replies = self._load.together(self._returning, OVERLOAD, CROWD_SECONDS, 200, 422, 503)
         refused = [reply for reply in replies if reply.status == 503 and reply.retry_after]
         yield f"503 among {OVERLOAD} clients", self._latency(refused) if refused else "none"
+
+    def replicas(self, second: Server) -> Rows:
+        """This server and `second` have one worker each, on the same database and the same cores."""
+        yield "16 clients, 1 worker", f"{self._rate(self._load, 16):.0f} /s"
+        with ThreadPoolExecutor() as pool:
+            rate = sum(pool.map(self._rate, (self._load, Load(second.client)), (8, 8)))
+        yield "16 clients, 2 replicas of 1 worker", f"{rate:.0f} /s"
 
     def administration(self) -> Rows:
         load, names = self._load, [f"newcomer-{number}" for number in range(WRITES)]
@@ -116,7 +125,21 @@ class Measures:
             yield row, self._latency(load.in_turn([load.request("GET", path)] * WRITES, 200))
         deletions = [load.request("DELETE", f"/subjects/{name}") for name in names]
         yield "delete", self._latency(load.in_turn(deletions, 204))
-        yield "resident memory", f"{psutil.Process(self._server.pid).memory_info().rss / 1e6:,.0f} MB"
+
+    def memory(self) -> Rows:
+        """After a crowd, so that every worker has searched."""
+        self._load.together(
+            [self._showing("/identify", image) for image in self._panel.strangers], 8, 3, 200, 422
+        )
+        yield "memory", f"{self._megabytes():,.0f} MB"
+
+    def _megabytes(self) -> float:
+        """The proportional set size of all the service's processes: a page that they share counts once."""
+        server, total = psutil.Process(self._server.pid), 0
+        for process in (server, *server.children(recursive=True)):
+            with suppress(psutil.NoSuchProcess):
+                total += process.memory_full_info().pss
+        return total / 1e6
 
     def _rate(self, load: Load, clients: int) -> float:
         start = time.perf_counter()
@@ -129,6 +152,23 @@ class Measures:
 
     def _latency(self, replies: Sequence[Reply], percentile: int = 50) -> str:
         return _time(float(np.percentile([reply.seconds for reply in replies], percentile)), self._unit)
+
+
+def show(title: str, columns: dict[str, dict[str, str]]) -> None:
+    table = Table("", *columns, title=title, box=box.MARKDOWN)
+    for row in dict.fromkeys(row for column in columns.values() for row in column):
+        table.add_row(row, *(column.get(row, "") for column in columns.values()))
+    Console(width=50 + 30 * len(columns)).print(table)
+
+
+def _rates(who: str, panel: Panel, replies: Sequence[Reply]) -> Rows:
+    """A refused capture is a miss."""
+    answers = [(name, reply.json()) for (name, _), reply in zip(panel.returning, replies, strict=True)]
+    firsts = [(name, (answer.get("candidates") or [{}])[0]) for name, answer in answers]
+    named = [(name, answer.get("subject_id")) for name, answer in answers]
+    yield f"{who}: rank-1", _share([first.get("subject_id") == name for name, first in firsts])
+    yield f"{who}: missed", _share([given != name for name, given in named])
+    yield f"{who}: named wrongly", _share([given not in (None, name) for name, given in named])
 
 
 def _time(seconds: float, unit: float) -> str:

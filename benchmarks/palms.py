@@ -1,21 +1,17 @@
-"""The palms that are measured, and how a gallery is filled with them in bulk."""
+"""The palms that are measured."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
-from datetime import UTC, datetime
 from itertools import islice
 from pathlib import Path
 
 import numpy as np
-from sqlalchemy import Table, insert
 
-from benchmarks.filler import CHUNK, SHOTS, prepare
+from benchmarks.filler import SHOTS, prepare
 from palmid.capture import accept, encode_roi
 from palmid.matching.probe import Probe
 from palmid.recognition.gallery import Sample
 from palmid.recognition.recognizer import Recognizer
-from palmid.storage import state, tables
-from palmid.storage.database import Connection, Database
 from palmid.storage.records import NewSample
 from palmid.synthetic.palm import generate_palm
 
@@ -25,31 +21,33 @@ RIVALS = 25  # Other palms that each probe meets, for the impostor scores.
 
 @dataclass(frozen=True)
 class Panel:
-    """Palms with known answers. Every third is a stranger; the others come back with their later shots."""
+    """Palms with known answers. Those that are enrolled come back with their later shots."""
 
     enrolled: dict[str, list[NewSample]]
     returning: list[tuple[str, bytes]]
     strangers: list[bytes]
 
     @classmethod
-    def read(cls, folder: Path) -> "Panel":
+    def read(cls, folder: Path, *, strangers: bool = True) -> "Panel":
         palms = sorted(path for path in folder.iterdir() if path.is_dir())
-        return cls._split([[file.read_bytes() for file in sorted(palm.iterdir())] for palm in palms])
+        shots = [[file.read_bytes() for file in sorted(palm.iterdir())] for palm in palms]
+        return cls._split(folder.name, shots, strangers=strangers)
 
     @classmethod
     def generate(cls) -> "Panel":
-        return cls._split([generated_shots(UNFILLED + palm, 6) for palm in range(300)])
+        return cls._split("panel", [generated_shots(UNFILLED + palm, 6) for palm in range(300)])
 
     @classmethod
-    def _split(cls, palms: Sequence[Sequence[bytes]]) -> "Panel":
+    def _split(cls, name: str, palms: Sequence[Sequence[bytes]], *, strangers: bool = True) -> "Panel":
+        """With `strangers`, every third palm is one."""
         panel = cls({}, [], [])
         for index, shots in enumerate(palms):
-            if index % 3 == 2:
+            if strangers and index % 3 == 2:
                 panel.strangers.extend(shots)
             else:
-                panel.enrolled[f"panel-{index}"] = [prepare(accept(shot).roi) for shot in shots[:SHOTS]]
+                panel.enrolled[f"{name}-{index}"] = [prepare(accept(shot).roi) for shot in shots[:SHOTS]]
                 panel.returning.extend(
-                    (f"panel-{index}", shot) for shot in shots[max(SHOTS, len(shots) // 2) :]
+                    (f"{name}-{index}", shot) for shot in shots[max(SHOTS, len(shots) // 2) :]
                 )
         return panel
 
@@ -81,29 +79,3 @@ def generated_shots(identity: int, count: int) -> list[bytes]:
 def some(items: list, count: int) -> list:
     count = min(count, len(items))
     return [items[index * len(items) // count] for index in range(count)]
-
-
-def store(database: Database, palms: Iterable[tuple[str, list[NewSample]]]) -> None:
-    """Write the rows that enrolling each palm would, with no check for duplicates."""
-    remaining = iter(palms)
-    while batch := dict(islice(remaining, CHUNK)):
-        with database.write() as connection:
-            revision = state.gallery_changed(connection, subjects=len(batch))
-            _insert(
-                connection, tables.subjects, [{"id": id, "folded_id": id, "metadata": {}} for id in batch]
-            )
-            palm_ids = _insert(connection, tables.palms, [{"subject_id": id} for id in batch])
-            now = datetime.now(UTC)
-            rows = [
-                sample._asdict()
-                | {"palm_id": palm_id, "revision": revision, "created_at": now, "mark": sample.digest[:16]}
-                for palm_id, samples in zip(palm_ids, batch.values(), strict=True)
-                for sample in samples
-            ]
-            pngs = [row.pop("png") for row in rows]
-            rois = zip(_insert(connection, tables.samples, rows), pngs, strict=True)
-            connection.execute(insert(tables.rois), [{"sample_id": id, "png": png} for id, png in rois])
-
-
-def _insert(connection: Connection, table: Table, rows: list[dict]) -> Sequence:
-    return connection.scalars(insert(table).returning(table.c.id, sort_by_parameter_order=True), rows).all()
