@@ -14,7 +14,7 @@ from threadpoolctl import threadpool_limits
 
 from benchmarks.palms import some
 from palmid.evaluation.layouts import find_shots
-from palmid.evaluation.protocol import Plan, Reading, Split, quietly, read_capture
+from palmid.evaluation.protocol import Plan, Reading, Split, read_capture
 from palmid.evaluation.site import Search, Site
 from palmid.recognition.model import train
 from palmid.subspace.recipe import Recipe
@@ -28,7 +28,7 @@ def timed(site: Site, reading: Reading) -> tuple[Search, float]:
 def ablate(folder: Path, plan: Plan, most: int) -> None:
     readings = [read_capture(shot, plan.kind) for shot in find_shots(folder, plan.pattern)[0]]
     split = Split.of(readings, plan, strangers=True)
-    site = Site(split, plan.recipe, plan.policy, quietly)
+    site = Site(split, plan.recipe, plan.policy)
     known, strangers, samples = (
         some(split.probes, most),
         some(split.strangers, most // 2),

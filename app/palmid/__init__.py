@@ -13,14 +13,14 @@ if TYPE_CHECKING:
     from palmid.library.remote import connect as connect
     from palmid.library.standalone import compare as compare
     from palmid.library.standalone import inspect as inspect
-    from palmid.subspace.rss import RSS as RSS
-    from palmid.subspace.s2dldp import S2DLDP as S2DLDP
+    from palmid.subspace.estimators import RSS as RSS
+    from palmid.subspace.estimators import S2DLDP as S2DLDP
 
     __version__: str
 else:  # Hidden from type checkers, which would otherwise accept any name.
     _HOMES = {
-        "RSS": "subspace.rss",
-        "S2DLDP": "subspace.s2dldp",
+        "RSS": "subspace.estimators",
+        "S2DLDP": "subspace.estimators",
         "Gallery": "library.gallery",
         "RefusalError": "errors",
         "compare": "library.standalone",
@@ -28,7 +28,8 @@ else:  # Hidden from type checkers, which would otherwise accept any name.
         "inspect": "library.standalone",
         "open": "library.local",
     }
-    __all__ = [name for name in _HOMES if name != "open"]  # `import *` must not hide the built-in.
+    # `import *` must neither hide the built-in `open` nor need an extra.
+    __all__ = [name for name in _HOMES if name not in ("open", "RSS", "S2DLDP")]
 
     def __getattr__(name: str) -> Any:
         if name == "__version__":

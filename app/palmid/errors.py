@@ -1,5 +1,8 @@
 """The one way in which a service, or the library, says no."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+
 
 class RefusalError(Exception):
     """`code` is stable, `detail` says what to do, and `image` is the index of the image at fault."""
@@ -25,6 +28,14 @@ class RefusalError(Exception):
     def __reduce__(self) -> tuple[object, ...]:
         """Survive pickling, as from a worker process to its pool."""
         return type(self), (self.code, self.detail), vars(self)
+
+
+@contextmanager
+def needing_extra(extra: str, need: str) -> Iterator[None]:
+    try:
+        yield
+    except ModuleNotFoundError as error:
+        raise ImportError(f"{need}: install palmid with its extra '{extra}'.") from error
 
 
 def not_found(thing: str) -> RefusalError:

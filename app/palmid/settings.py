@@ -17,7 +17,7 @@ WEBHOOK_SECRET = "(whsec_)?([A-Za-z0-9+/]{4}){8,}([A-Za-z0-9+/]{2,3}={0,2})?"
 ORIGIN = re.compile(r"[a-z][a-z0-9+.-]*://([a-z0-9._-]+|\[[0-9a-f:]+\])(:[0-9]+)?")
 
 
-def _cores() -> int:
+def cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
@@ -50,7 +50,7 @@ class Settings(BaseSettings):
     train: bool = True
     retrain_delay_seconds: float = Field(default=3, ge=0, le=86_400)
 
-    threads: int = Field(default_factory=_cores, ge=1)
+    threads: int = Field(default_factory=cores, ge=1)
     max_waiting: int = Field(default=64, ge=0)
     max_body_mb: int = Field(default=64, ge=1)
     transfer_timeout_seconds: float = Field(default=60, gt=0)

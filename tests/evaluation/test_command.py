@@ -1,6 +1,7 @@
 import csv
 import json
 import stat
+import sys
 
 import pytest
 import typer
@@ -9,7 +10,7 @@ from typer.testing import CliRunner
 
 from palmid.cli.evaluate import evaluate
 from palmid.evaluation.layouts import find_shots
-from palmid.evaluation.protocol import Plan, Split, quietly, read_capture
+from palmid.evaluation.protocol import Plan, Split, read_capture
 from palmid.evaluation.site import Site
 from palmid.evaluation.studies import rank1
 from palmid.subspace.recipe import Recipe
@@ -104,12 +105,30 @@ def test_a_palm_enrolled_twice_is_refused_as_the_service_would(tmp_path, write_p
     assert found["rank1"] == 50
 
 
+@pytest.mark.slow
+def test_worker_processes_give_the_same_figures(faulty, monkeypatch):
+    options = faulty, "--enroll", 3, "--features", "pixels"
+    alone = figures(*options)
+    monkeypatch.setattr("palmid.evaluation.workers.IMAGES_A_WORKER", 5)
+    monkeypatch.setattr("palmid.evaluation.workers.cores", lambda: 2)
+    assert figures(*options) | {"times": None} == alone | {"times": None}
+
+
+@pytest.mark.parametrize(
+    ("option", "module", "extra"),
+    [("--report=r.html", "report", "report"), ("--baselines", "baselines", "sklearn")],
+)
+def test_a_missing_extra_is_named_before_the_run(tmp_path, monkeypatch, option, module, extra):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setitem(sys.modules, f"palmid.evaluation.{module}", None)
+    result = run(tmp_path, option)
+    assert (result.exit_code, f"its extra '{extra}'" in result.stderr) == (2, True)
+
+
 def test_a_copied_image_is_enrolled_once_as_the_service_would(tmp_path, write_palms):
     files = {"a/0.png": (0, 0), "a/1.png": (0, 0), "a/2.png": (0, 1), "a/3.png": (0, 2)}
     plan, shots = Plan(enroll=3), find_shots(write_palms(tmp_path, files))[0]
-    site = Site(
-        Split.of([read_capture(shot, "auto") for shot in shots], plan), plan.recipe, plan.policy, quietly
-    )
+    site = Site(Split.of([read_capture(shot, "auto") for shot in shots], plan), plan.recipe, plan.policy)
     assert len(site.recognizer.gallery) == 2
 
 

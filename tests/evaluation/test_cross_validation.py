@@ -1,7 +1,7 @@
 import numpy as np
 
 from palmid.evaluation.cross_validation import hold_out, wins
-from palmid.subspace.rss import RSS
+from palmid.subspace.estimators import RSS
 
 
 def test_the_shared_grid_gives_what_training_at_each_m_gives():

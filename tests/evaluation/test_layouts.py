@@ -127,7 +127,7 @@ def test_links_are_followed_but_not_in_circles(tmp_path, write_palms):
 )
 def test_which_shots_enrol_and_which_probe(find, names, plan, enrolled, probes):
     shots, _ = find([f"p/{name}.png" for name in names.split()])
-    readings = [Refused(s, "blurred") if "bad" in s.name else Accepted(s, None, b"", 0) for s in shots]
+    readings = [Refused(s, "blurred") if "bad" in s.name else Accepted(s, None, 0) for s in shots]
     split = Split.of(readings, plan)
     assert [reading.shot.path.stem for reading in split.enrolled] == enrolled.split()
     assert [reading.shot.path.stem for reading in split.probes] == probes.split()

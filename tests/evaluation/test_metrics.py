@@ -1,6 +1,6 @@
 import numpy as np
 import pytest
-from scipy.stats import norm
+from scipy.stats import binomtest, norm
 
 from palmid.evaluation.layouts import Shot
 from palmid.evaluation.metrics import Rate, at_false_positives, cumulative_matches, equal_error
@@ -12,6 +12,14 @@ def test_no_errors_still_leave_an_interval():
     rate = Rate.of([False] * 1000)
     assert (rate.count, rate.total, rate.percent) == (0, 1000, 0)
     assert rate.interval == pytest.approx((0, 100 * (1 - 0.025 ** (1 / 1000))))
+
+
+@pytest.mark.parametrize(
+    ("count", "total"), [(1, 1), (1, 2), (3, 19), (2000, 4000), (3999, 4000), (7, 200_000)]
+)
+def test_the_interval_is_clopper_and_pearsons(count, total):
+    expected = [100 * end for end in binomtest(count, total).proportion_ci()]
+    assert Rate.of(index < count for index in range(total)).interval == pytest.approx(expected, rel=1e-6)
 
 
 def test_nothing_tried_is_no_rate():
@@ -46,7 +54,7 @@ def test_the_threshold_for_a_rate_never_exceeds_it(percent, accepted, missed):
 @pytest.mark.parametrize(("most", "expected"), [(0, 0), (7, 7), (1000, 20)])
 def test_impostor_pairs_are_distinct_bounded_and_seeded(most, expected):
     palms = list("abcde")
-    probes = [Accepted(Shot(None, "", palm, "", ""), None, b"", 0) for palm in palms]
+    probes = [Accepted(Shot(None, "", palm, "", ""), None, 0) for palm in palms]
     claims = impostor_claims(probes, palms, most, seed=3)
     pairs = {(probe.shot.palm, palm) for probe, claimed in claims.items() for palm in claimed}
     assert len(pairs) == sum(map(len, claims.values())) == expected

@@ -25,6 +25,8 @@ def test_every_dependency_has_a_tested_version_that_it_allows():
     tested = [(canonicalize_name(pin.name), part.version) for pin in pins() for part in pin.specifier]
 
     def covered(need):
+        if need.name == "palmid":
+            return need.extras <= project["optional-dependencies"].keys()
         versions = [version for name, version in tested if name == canonicalize_name(need.name)]
         return versions and all(version in need.specifier for version in versions)
 

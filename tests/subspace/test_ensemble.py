@@ -55,17 +55,19 @@ def test_a_poll_follows_its_changes_and_leaves_older_views_alone(seed):
     for poll, ids in views[1:]:
         differences = plain_features(ensemble, matrices[ids]) - plain_features(ensemble, matrices[-1:])
         expected = (differences**2).sum(axis=(2, 3))
-        winners, distances = poll.nearest(matrices[-1])
         assert len(poll) == len(ids)
-        chosen = expected[np.arange(len(expected)), [ids.index(winner) for winner in winners]]
-        np.testing.assert_allclose(chosen, expected.min(axis=1), atol=1e-5 * expected.max())
-        np.testing.assert_allclose(distances**2, chosen, atol=1e-5 * expected.max())
+        for winners, distances in (poll.nearest(matrices[-1]), poll.nearest_of_each(matrices[-3:])[-1]):
+            chosen = expected[np.arange(len(expected)), [ids.index(winner) for winner in winners]]
+            np.testing.assert_allclose(chosen, expected.min(axis=1), atol=1e-5 * expected.max())
+            np.testing.assert_allclose(distances**2, chosen, atol=1e-5 * expected.max())
 
 
 def test_the_first_of_equal_samples_wins_until_it_is_removed():
     ensemble = random_ensemble(np.random.default_rng(0))
     copies = np.ones((PAGE + 1, *ensemble.mean.shape), np.float32)
     poll = ExactVote(ensemble).changed(range(PAGE + 1), copies)
+    foreseen = poll.foreseeing(copies[:1])
+    assert set(foreseen.changed([], copies[:0], range(PAGE)).nearest(copies[0])[0]) == {PAGE}
     assert set(poll.nearest(copies[0])[0]) == {0}
     assert set(poll.changed([], copies[:0], range(PAGE)).nearest(copies[0])[0]) == {PAGE}
     with pytest.raises(ValueError, match="no samples"):

@@ -10,8 +10,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.utils.estimator_checks import check_estimator
 
-from palmid.subspace.rss import RSS
-from palmid.subspace.s2dldp import S2DLDP
+from palmid.subspace.estimators import RSS, S2DLDP
 
 both = pytest.mark.parametrize("estimator", [RSS(15), S2DLDP()], ids=["RSS", "S2DLDP"])
 

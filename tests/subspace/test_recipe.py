@@ -68,6 +68,21 @@ def test_pixels_default_to_the_papers_parameters():
     assert Recipe(features="pixels").parameters() == expected
 
 
-def test_serving_does_not_load_scikit_learn():
-    code = "import sys, palmid.subspace.recipe, palmid.subspace.exact_vote; print('sklearn' in sys.modules)"
-    assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "False"
+WITHOUT_EXTRAS = """
+import sys
+sys.modules |= dict.fromkeys(["scipy", "sklearn", "matplotlib", "jinja2"])  # None makes an import fail.
+import numpy as np, palmid, palmid.api.main, palmid.evaluation.run
+from palmid import *
+from palmid.subspace.recipe import Recipe
+
+for method in ("rss", "s2dldp"):
+    Recipe(method=method).fit(np.random.default_rng(0).random((6, 80, 16), np.float32), np.arange(6) // 2)
+palmid.RSS
+"""
+
+
+def test_only_the_estimators_need_an_extra_and_they_name_it():
+    done = subprocess.run([sys.executable, "-c", WITHOUT_EXTRAS], capture_output=True, text=True)
+    assert done.stderr.splitlines()[-1].endswith(
+        "need scikit-learn: install palmid with its extra 'sklearn'."
+    )

@@ -4,7 +4,7 @@ import cv2
 import numpy as np
 import pytest
 
-from palmid.subspace.rss import RSS
+from palmid.subspace.estimators import RSS
 from palmid.subspace.tally import tally
 
 

@@ -4,10 +4,26 @@ import numpy as np
 import pytest
 from scipy.sparse.csgraph import laplacian
 from scipy.spatial.distance import cdist
+from sklearn.linear_model import lars_path_gram
 
-from palmid.subspace.graphs import STRIP, neighbour_graphs
-from palmid.subspace.s2dldp import S2DLDP
-from palmid.subspace.scatter import row_scatter
+from palmid.subspace.estimators import S2DLDP
+from palmid.subspace.graphs import STRIP, graph_scatter, neighbour_graphs
+from palmid.subspace.lasso import lasso_path
+
+
+def adjacency(edges, size):
+    graph = np.zeros((size, size))
+    np.add.at(graph, tuple(edges.T), 1)
+    return graph + graph.T
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_the_lasso_path_is_scikit_learns(seed):
+    random = np.random.default_rng(seed)
+    rows = random.normal(size=(40, 12)).cumsum(axis=1)  # Columns so alike that some weights leave again.
+    gram, target = rows.T @ rows, rows.T @ random.normal(size=40)
+    expected = lars_path_gram(target, gram, n_samples=1, method="lasso")[2].T[1:]
+    np.testing.assert_allclose(list(lasso_path(gram, target)), expected, atol=1e-6)
 
 
 @pytest.mark.parametrize("neighbours", [1, 3])
@@ -21,17 +37,17 @@ def test_graphs_join_the_nearest_of_each_kind(neighbours):
             nearest = order[(classes[order] == classes[i]) == same][:neighbours]
             expected[same, i, nearest] = expected[same, nearest, i] = 1
     assert np.array_equal(
-        [graph.toarray() for graph in neighbour_graphs(vectors, classes, neighbours)], expected
+        [adjacency(graph, len(vectors)) for graph in neighbour_graphs(vectors, classes, neighbours)], expected
     )
 
 
 def test_the_scatter_is_the_papers_kronecker_product(clusters):
     images, labels = clusters(5, 3)
     images -= images.mean(axis=0)
-    graph = laplacian(neighbour_graphs(images.reshape(15, -1), labels, 2)[0])
+    graph = neighbour_graphs(images.reshape(15, -1), labels, 2)[0]
     stacked = images.reshape(-1, 10)
-    expected = stacked.T @ np.kron(graph.toarray(), np.eye(12)) @ stacked
-    np.testing.assert_allclose(row_scatter(images, graph), expected, atol=0.5)
+    expected = stacked.T @ np.kron(laplacian(adjacency(graph, 15)), np.eye(12)) @ stacked
+    np.testing.assert_allclose(graph_scatter(images, graph), expected, atol=0.5)
 
 
 @pytest.mark.parametrize("nonzeros", [1, 4, 10, 20])
@@ -40,7 +56,6 @@ def test_projections_have_k_weights(clusters, nonzeros):
     assert np.count_nonzero(weights, axis=0).tolist() == [min(nonzeros, 10)] * 5
 
 
-@pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
 def test_tied_columns_still_give_k_weights(clusters):
     images, labels = clusters(20, 3)
     weights = S2DLDP(1, projections=5).learn(np.concatenate([images, images], axis=2), labels).column_basis

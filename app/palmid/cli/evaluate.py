@@ -10,6 +10,7 @@ import typer
 from rich.progress import Progress
 
 from palmid.cli.terminal import AsJson, plain, progress_bar, say, show_json, show_table
+from palmid.errors import needing_extra
 from palmid.files.drafts import replacing
 
 Step = TypeVar("Step")
@@ -91,6 +92,16 @@ def evaluate(
 
     if report and report == scores:
         raise typer.BadParameter("Name another file than the report.", param_hint="--scores")
+    try:  # Before the long run, not after it.
+        if report:
+            with needing_extra("report", "--report needs Matplotlib and Jinja"):
+                from palmid.evaluation.report import render
+        if baselines:
+            with needing_extra("sklearn", "--baselines needs scikit-learn"):
+                import palmid.evaluation.baselines  # noqa: F401
+    except ImportError as error:
+        say(str(error), error=True)
+        raise typer.Exit(2) from error
     settings = dict(setting.partition("=")[::2] for setting in parameter or ())
     try:
         recipe = Recipe.model_validate({"method": method, "features": features} | settings)
@@ -127,8 +138,6 @@ def evaluate(
             _write_privately(scores, scores_csv(evaluation))
             say(f"Wrote {scores}.", error=True)
         if report:
-            from palmid.evaluation.report import render
-
             _write_privately(report, render(evaluation, captures).encode())
             say(f"Wrote {report}. It shows palms, so only you can read it.", error=True)
     except (EvaluationError, OSError) as error:

@@ -1,12 +1,12 @@
 """Error rates as pure functions of counts and scores. A failure to score is a score of minus infinity."""
 
+import math
 from collections.abc import Iterable
 from typing import Self
 
 import numpy as np
 from numpy.typing import NDArray
 from pydantic import BaseModel
-from scipy.stats import binomtest
 
 Scores = NDArray[np.float64]
 
@@ -26,8 +26,23 @@ class Rate(BaseModel, frozen=True):
         count, total = sum(truths), len(truths)
         if not total:
             return cls(count=0, total=0)
-        low, high = binomtest(count, total).proportion_ci()
+        low, high = _least_likely(count, total), 1 - _least_likely(total - count, total)
         return cls(count=count, total=total, percent=100 * count / total, interval=(100 * low, 100 * high))
+
+
+def _least_likely(count: int, total: int) -> float:
+    """Return the rate at which `count` or more of `total` come up with a chance of 2.5%."""
+    # At any rate under count / total, the terms past ten standard deviations add nothing.
+    counts = np.arange(count, min(total, count + 10 * math.isqrt(count) + 50) + 1)
+    ways = math.lgamma(total + 1) - np.array(
+        [math.lgamma(k + 1) + math.lgamma(total - k + 1) for k in counts]
+    )
+    low, high = 0.0, count / total
+    while high - low > 1e-14:
+        rate = (low + high) / 2
+        chance = np.exp(ways + counts * math.log(rate) + (total - counts) * math.log1p(-rate)).sum()
+        low, high = (rate, high) if chance < 0.025 else (low, rate)
+    return low
 
 
 class OperatingPoint(BaseModel, frozen=True):

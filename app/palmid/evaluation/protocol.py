@@ -3,22 +3,24 @@
 import time
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
+from functools import cache, cached_property
 from itertools import groupby
 from typing import Literal, Protocol, Self, TypeVar
 
 import numpy as np
 
 from palmid.arrays import Floats, Grey
-from palmid.capture import CaptureError, Kind, accept
-from palmid.capture.picture import resize_roi
+from palmid.capture import CaptureError, Kind, accept, warm_up
 from palmid.evaluation.errors import EvaluationError
 from palmid.evaluation.layouts import Shot
 from palmid.matching.probe import Probe
-from palmid.matching.template import Features, feature_matrices
+from palmid.matching.template import PIXELS, Features, feature_matrices, pixel_matrices
 from palmid.recognition.decision import Policy
 from palmid.subspace.recipe import Recipe
 
 Step = TypeVar("Step")
+
+_warm_up = cache(warm_up)
 
 
 class Track(Protocol):
@@ -51,9 +53,12 @@ class Plan:
 class Accepted:
     shot: Shot
     roi: Grey
-    template: bytes
     seconds: float  # To decode the file, find the ROI and judge it.
     is_hand: bool = False
+
+    @cached_property
+    def template(self) -> bytes:
+        return Probe(self.roi).template
 
 
 @dataclass(frozen=True, eq=False)
@@ -75,7 +80,14 @@ def read_capture(shot: Shot, kind: Kind) -> Reading:
         return Refused(shot, ", ".join(error.reasons) or error.code)
     except OSError as error:
         raise EvaluationError(f"{shot.name} cannot be read: {error.strerror}.") from error
-    return Accepted(shot, capture.roi, Probe(capture.roi).template, seconds, capture.kind == "hand")
+    return Accepted(shot, capture.roi, seconds, capture.kind == "hand")
+
+
+def read_captures(shots: Sequence[Shot], plan: Plan) -> list[Reading]:
+    _warm_up()  # Compiling is no part of the times.
+    readings = [read_capture(shot, plan.kind) for shot in shots]
+    matrices_of(accepted(readings), plan.recipe.features)  # Any templates that it takes are made here, once.
+    return readings
 
 
 def accepted(readings: Iterable[Reading]) -> list[Accepted]:
@@ -116,11 +128,13 @@ class Split:
 
 
 def matrices_of(captures: Sequence[Accepted], features: Features) -> Floats:
+    if features == "pixels":  # The same as a template's, without making one.
+        return rois_of(captures)
     return feature_matrices([capture.template for capture in captures], features)
 
 
-def rois_of(captures: Sequence[Accepted], side: int) -> Floats:
-    return np.array([resize_roi(capture.roi, side) for capture in captures], np.float32) / np.float32(255)
+def rois_of(captures: Sequence[Accepted], side: int = PIXELS) -> Floats:
+    return pixel_matrices([capture.roi for capture in captures], side)
 
 
 def palms_of(captures: Sequence[Accepted]) -> list[str]:

@@ -15,7 +15,7 @@ from palmid.evaluation.protocol import Accepted, palms_of, rois_of
 from palmid.evaluation.results import Evaluation
 from palmid.evaluation.tables import summary, tables
 from palmid.matching.filters import ROI_SIDE
-from palmid.subspace.s2dldp import S2DLDP
+from palmid.subspace.s2dldp import SparseProjections
 
 EIGEN_PALM_SIDE = 64
 EIGEN_PALM_NONZEROS = (1, 5, 9, 13, 17)  # As in figure 2 of the S2DLDP paper.
@@ -44,7 +44,7 @@ def eigen_palms(captures: Sequence[Accepted]) -> dict[int, Grey]:
     """Return, by K, what S2DLDP's projections P read of the first palm X: X P P', with zero as mid-grey."""
     images, pictures = rois_of(captures, EIGEN_PALM_SIDE), {}
     for nonzeros in EIGEN_PALM_NONZEROS:
-        basis = S2DLDP(nonzeros).learn(images, palms_of(captures)).column_basis
+        basis = SparseProjections(nonzeros).weights(images, palms_of(captures)).column_basis
         seen = (images[0] - images[0].mean()) @ basis @ basis.T
         pictures[nonzeros] = np.rint(127.5 + 127.5 * seen / (np.abs(seen).max() or 1)).astype(np.uint8)
     return pictures

@@ -4,13 +4,12 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 from statistics import median
 
-from palmid import capture
 from palmid.evaluation import studies, trials
-from palmid.evaluation.baselines import compare_baselines
 from palmid.evaluation.cross_validation import cross_validate
 from palmid.evaluation.errors import EvaluationError
 from palmid.evaluation.layouts import as_text, find_shots
 from palmid.evaluation.metrics import Rate
+from palmid.evaluation.presentations import present
 from palmid.evaluation.protocol import (
     Accepted,
     Plan,
@@ -20,33 +19,38 @@ from palmid.evaluation.protocol import (
     Track,
     accepted,
     quietly,
-    read_capture,
+    read_captures,
 )
-from palmid.evaluation.results import Data, Evaluation, Times
-from palmid.evaluation.site import TOP_K, Search, Site
-from palmid.recognition import recognizer
+from palmid.evaluation.results import Data, Evaluation, Repeats, Times
+from palmid.evaluation.site import Site
+from palmid.evaluation.workers import gather, shares, workers
+from palmid.subspace.recipe import Recipe
+
+READ_TOGETHER = 200
 
 
 def evaluate(folder: Path, plan: Plan, track: Track = quietly) -> tuple[Evaluation, list[Accepted]]:
     """Return the figures, and the captures for a report to show."""
     shots, layout = find_shots(folder, plan.pattern)
-    capture.warm_up()  # Compiling is no part of the times.
-    readings = [read_capture(shot, plan.kind) for shot in track(shots, description="Reading captures")]
-    split, held_out = Split.of(readings, plan), Split.of(readings, plan, strangers=True)
-    _require_usable(split, readings)
-    recognizer.warm_up()
-    recipe, choice = plan.recipe, None
-    if plan.cross_validate:
-        recipe, choice = cross_validate(recipe, split, track)
+    with workers(len(shots)) as pool:
+        jobs = [pool.submit(read_captures, share, plan) for share in shares(shots, READ_TOGETHER)]
+        readings = gather(jobs, track, "Reading captures")
+        split, held_out = Split.of(readings, plan), Split.of(readings, plan, strangers=True)
+        _require_usable(split, readings)
+        recipe, choice = plan.recipe, None
+        if plan.cross_validate:
+            recipe, choice = cross_validate(recipe, split, track)
+        building = [
+            pool.submit(Site, Split(each.gallery, [], []), recipe, plan.policy) for each in (split, held_out)
+        ]
+        runs = studies.repeat(recipe, split, plan.repeats, pool)
+        full, partial = (site.result() for site in track(building, description="Enrolling"))
+        shown = present(readings, split, held_out, (full, partial), plan, pool, track)
+        subspace = Repeats.of([run.result() for run in runs])
     captures = accepted(readings)
-
-    def search(site: Site, probes: Sequence[Reading], description: str, top_k: int = TOP_K) -> list[Search]:
-        return [site.search(probe, top_k) for probe in track(probes, description=description)]
-
-    full, partial = Site(split, recipe, plan.policy, track), Site(held_out, recipe, plan.policy, track)
-    ranked = search(full, split.probes, "Identifying among all palms", trials.DEEPEST_RANK)
-    known = search(partial, held_out.probes, "Identifying with strangers held out")
-    strangers = search(partial, held_out.strangers, "Presenting strangers")
+    ranked = [one.ranked for one in shown if one.ranked]
+    known = [one.held_out for one in shown if one.held_out and not one.is_stranger]
+    strangers = [one.held_out for one in shown if one.held_out and one.is_stranger]
     evaluation = Evaluation(
         data=Data(
             folder=as_text(Path(folder.resolve().name)),
@@ -62,10 +66,10 @@ def evaluate(folder: Path, plan: Plan, track: Track = quietly) -> tuple[Evaluati
         method=recipe.method,
         features=recipe.features,
         parameters=recipe.parameters(),
-        subspace=studies.repeat(recipe, split, plan.repeats, track),
+        subspace=subspace,
         closed_set=trials.closed_set(full, ranked),
         open_set=trials.open_set(partial, known, strangers, plan),
-        verification=trials.verifications(full, split, plan, track),
+        verification=trials.verifications([one.verified for one in shown if one.is_probe], plan),
         captures_refused=Rate.of(isinstance(reading, Refused) for reading in readings),
         refusals={reading.shot.name: reading.reason for reading in readings if isinstance(reading, Refused)},
         times=Times(
@@ -77,10 +81,16 @@ def evaluate(folder: Path, plan: Plan, track: Track = quietly) -> tuple[Evaluati
         ),
         worst_errors=trials.worst_errors(ranked + known, strangers),
         cross_validation=choice,
-        baselines=compare_baselines(split, recipe.features, track) if plan.baselines else {},
+        baselines=_baselines(split, recipe, track) if plan.baselines else {},
         sweeps=studies.sweeps(recipe, split, track) if plan.sweeps else [],
     )
     return evaluation, captures
+
+
+def _baselines(split: Split, recipe: Recipe, track: Track) -> dict[str, Rate | None]:
+    from palmid.evaluation.baselines import compare_baselines  # It needs an extra.
+
+    return compare_baselines(split, recipe.features, track)
 
 
 def _require_usable(split: Split, readings: Sequence[Reading]) -> None:

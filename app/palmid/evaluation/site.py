@@ -3,8 +3,10 @@
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any, Self
 
-from palmid.evaluation.protocol import Accepted, Reading, Refused, Split, Track
+from palmid.arrays import Grey
+from palmid.evaluation.protocol import Accepted, Reading, Refused, Split
 from palmid.matching.probe import Probe
 from palmid.recognition.admission import DuplicatePalmError, PalmMismatchError, ReaderPatternError
 from palmid.recognition.answers import Candidate
@@ -12,7 +14,7 @@ from palmid.recognition.decision import Policy
 from palmid.recognition.enrolment import digest, place
 from palmid.recognition.gallery import Sample
 from palmid.recognition.model import TRAINING_SAMPLES, train
-from palmid.recognition.recognizer import Recognizer
+from palmid.recognition.recognizer import Recognizer, warm_up
 from palmid.subspace.recipe import Recipe
 
 TOP_K = 5  # The candidates of an ordinary answer, which is the one that is timed.
@@ -26,7 +28,7 @@ class Search:
     named: str | None = None
     candidates: Sequence[Candidate] = ()
     threshold: float = 0.0
-    seconds: float | None = None
+    seconds: float | None = None  # Only some searches are timed.
 
     @property
     def palm(self) -> str:
@@ -49,13 +51,14 @@ class Search:
 class Site:
     """Each palm is its own subject, so that naming a person's other hand counts as an error."""
 
-    def __init__(self, split: Split, recipe: Recipe, policy: Policy, track: Track) -> None:
+    def __init__(self, split: Split, recipe: Recipe, policy: Policy) -> None:
+        warm_up()  # Compiling is no part of the times.
         self.recognizer = Recognizer(policy=policy)
         self.palms = list(split.gallery)
         self.refusals: dict[str, str] = {}  # By palm: why the request with all its images was turned down.
         self.enrolment_seconds: list[float] = []
         self._captures: list[Accepted] = []  # By sample id.
-        for palm_id, captures in enumerate(track(list(split.gallery.values()), description="Enrolling")):
+        for palm_id, captures in enumerate(split.gallery.values()):
             start = time.perf_counter()
             refusal = self._enrol(palm_id, captures) if captures else "every capture was refused"
             self.enrolment_seconds.append(time.perf_counter() - start)
@@ -69,13 +72,28 @@ class Site:
             self.recognizer = self.recognizer.with_model(model)
         self.training_seconds = time.perf_counter() - start
 
-    def search(self, reading: Reading, top_k: int) -> Search:
+    def __getstate__(self) -> dict[str, Any]:
+        """A gallery is laid out for the memory of its own process, so another gets the samples."""
+        parts = list(self.recognizer.gallery), self.recognizer.model, self.recognizer.policy
+        return vars(self) | {"recognizer": parts, "_captures": []}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        samples, model, policy = state["recognizer"]
+        vars(self).update(state, recognizer=Recognizer(policy=policy).changed(samples).with_model(model))
+
+    def expecting(self, rois: Sequence[Grey]) -> Self:
+        site = object.__new__(type(self))
+        vars(site).update(vars(self), recognizer=self.recognizer.expecting(rois))
+        return site
+
+    def enrolled(self) -> list[str]:
+        return [palm for palm in self.palms if self.recognizer.gallery.of_subject(palm)]
+
+    def search(self, reading: Reading, top_k: int, probe: Probe | None = None) -> Search:
         if isinstance(reading, Refused):
             return Search(reading)
-        start = time.perf_counter()
-        answer = self.recognizer.identify(Probe(reading.roi), top_k=top_k)
-        seconds = time.perf_counter() - start
-        return Search(reading, answer.subject_id, answer.candidates, answer.threshold, seconds)
+        answer = self.recognizer.identify(probe or Probe(reading.roi), top_k=top_k)
+        return Search(reading, answer.subject_id, answer.candidates, answer.threshold)
 
     def _enrol(self, palm_id: int, captures: Sequence[Accepted]) -> str | None:
         """Return the reason if the images are turned down."""
@@ -83,16 +101,17 @@ class Site:
         held = {
             digest(self._captures[own.id].roi): palm_id for own in self.recognizer.gallery.of_subject(palm)
         }
+        probes = [Probe(capture.roi) for capture in captures]
         try:
-            placement = place(self.recognizer, palm, [Probe(capture.roi) for capture in captures], held)
+            placement = place(self.recognizer, palm, probes, held)
         except DuplicatePalmError as error:
             return f"{captures[error.image].shot.name} matches the palm {error.subject_id}"
         except ReaderPatternError:
             return "marks on the reader drown its images"
         except PalmMismatchError:
             return "its images do not all match each other"
-        new = [captures[index] for index in placement.new]
-        self._captures.extend(new)
-        samples = [Sample(first + n, palm_id, palm, None, c.template) for n, c in enumerate(new)]
+        self._captures.extend(captures[index] for index in placement.new)
+        templates = [probes[index].template for index in placement.new]
+        samples = [Sample(first + n, palm_id, palm, None, template) for n, template in enumerate(templates)]
         self.recognizer = self.recognizer.changed(samples)
         return None

@@ -1,8 +1,12 @@
 """The papers' experiments: a subspace method alone, over the whole gallery."""
 
 from collections.abc import Callable, Iterable, Sequence
+from concurrent.futures import Executor, Future
 from functools import partial
 from typing import Any, Literal
+
+import numpy as np
+from numpy.typing import NDArray
 
 from palmid.arrays import Floats
 from palmid.evaluation.metrics import Rate
@@ -13,11 +17,14 @@ from palmid.evaluation.protocol import (
     accepted,
     matrices_of,
     palms_of,
-    quietly,
     rois_of,
 )
-from palmid.evaluation.results import Repeats, Sweep
+from palmid.evaluation.results import Sweep
+from palmid.subspace.exact_vote import ExactVote
+from palmid.subspace.method import SubspaceMethod
 from palmid.subspace.recipe import Recipe
+from palmid.subspace.s2dldp import SparseProjections
+from palmid.subspace.tally import tally
 
 Representation = Callable[[Sequence[Accepted]], Floats]
 
@@ -33,24 +40,39 @@ NONZEROS = (1, 4, 12, 20)
 IMAGE_SIZES = (32, 64, 128)
 
 
-def outcomes(classifier: Any, split: Split, represent: Representation, track: Track = quietly) -> list[bool]:
-    """Fit a scikit-learn classifier to the gallery, and say of each probe whether it was named rightly."""
+class Voter:
+    """A method and its vote, with as much of a classifier as `outcomes` uses."""
+
+    def __init__(self, method: SubspaceMethod) -> None:
+        self._method = method
+
+    def fit(self, matrices: Floats, palms: Sequence[str]) -> None:
+        self._palms, self._classes = np.unique(palms, return_inverse=True)
+        self._poll = ExactVote(self._method.weights(matrices, palms)).changed(range(len(matrices)), matrices)
+
+    def predict(self, matrices: Floats) -> NDArray[np.str_]:
+        ballots = self._poll.nearest_of_each(matrices)
+        return self._palms[[tally(self._classes[nearest], distances)[0][0] for nearest, distances in ballots]]
+
+
+def outcomes(classifier: Any, split: Split, represent: Representation) -> list[bool]:
+    """Fit a classifier to the gallery, and say of each probe whether it was named rightly."""
     probes, right = accepted(split.probes), []
     classifier.fit(represent(split.enrolled), palms_of(split.enrolled))
-    for start in track(range(0, len(probes), BATCH), description="Voting over the whole gallery"):
+    for start in range(0, len(probes), BATCH):
         batch = probes[start : start + BATCH]
         right += (classifier.predict(represent(batch)) == palms_of(batch)).tolist()
     return right + [False] * (len(split.probes) - len(probes))
 
 
-def rank1(recipe: Recipe, split: Split, track: Track = quietly) -> Rate:
-    return Rate.of(outcomes(recipe.estimator(), split, partial(matrices_of, features=recipe.features), track))
+def rank1(recipe: Recipe, split: Split) -> Rate:
+    return Rate.of(outcomes(Voter(recipe.learner()), split, partial(matrices_of, features=recipe.features)))
 
 
-def repeat(recipe: Recipe, split: Split, repeats: int, track: Track) -> Repeats:
-    """Run with consecutive seeds. S2DLDP draws nothing at random, so it runs once."""
+def repeat(recipe: Recipe, split: Split, repeats: int, pool: Executor) -> list[Future[Rate]]:
+    """Start runs with consecutive seeds. S2DLDP draws nothing at random, so it runs once."""
     seeds = range(recipe.seed, recipe.seed + (repeats if recipe.method == "rss" else 1))
-    return Repeats.of([rank1(varied(recipe, seed=seed), split, track) for seed in seeds])
+    return [pool.submit(rank1, varied(recipe, seed=seed), split) for seed in seeds]
 
 
 def sweeps(recipe: Recipe, split: Split, track: Track) -> list[Sweep]:
@@ -64,10 +86,10 @@ def sweeps(recipe: Recipe, split: Split, track: Track) -> list[Sweep]:
 
     def at_size(side: int) -> dict[int, Rate]:
         """Templates hold 32 pixels a side, so this starts from the ROIs."""
-        estimator = Recipe(method="s2dldp", features="pixels", nonzeros=s2dldp.nonzeros).estimator()
+        nonzeros = int(s2dldp.parameters()["nonzeros"])
         represent = partial(rois_of, side=side)
         return {
-            d: Rate.of(outcomes(estimator.set_params(image_size=None, projections=d), split, represent))
+            d: Rate.of(outcomes(Voter(SparseProjections(nonzeros, projections=d)), split, represent))
             for d in track(PROJECTIONS, description=f"Sweeping at {side} pixels")
         }
 

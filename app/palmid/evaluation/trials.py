@@ -7,7 +7,7 @@ from typing import Literal
 import numpy as np
 
 from palmid.evaluation.metrics import Rate, at_false_positives, cumulative_matches, equal_error
-from palmid.evaluation.protocol import Accepted, Plan, Reading, Refused, Split, Track, accepted
+from palmid.evaluation.protocol import Accepted, Plan, Reading, Refused
 from palmid.evaluation.results import (
     Attempt,
     ClosedSet,
@@ -18,7 +18,6 @@ from palmid.evaluation.results import (
     scores,
 )
 from palmid.evaluation.site import Search, Site
-from palmid.matching.probe import Probe
 from palmid.recognition.answers import Verification
 
 DEEPEST_RANK = 20  # The most candidates that an answer lists.
@@ -51,19 +50,9 @@ def open_set(site: Site, known: Sequence[Search], strangers: Sequence[Search], p
     )
 
 
-def verifications(site: Site, split: Split, plan: Plan, track: Track) -> Verifications:
-    """Let every probe claim its own palm, and a seeded sample of probes claim other palms."""
-    enrolled = [palm for palm in split.gallery if site.recognizer.gallery.of_subject(palm)]
-    claims = impostor_claims(accepted(split.probes), enrolled, plan.impostor_pairs, plan.recipe.seed)
-    own, others = [], []
-    for reading in track(split.probes, description="Verifying"):
-        if isinstance(reading, Accepted):
-            probe, palms = Probe(reading.roi), [reading.shot.palm, *claims[reading]]
-            true, *false = (_claimed(reading, palm, site.recognizer.verify(palm, probe)) for palm in palms)
-            own.append(true)
-            others += false
-        else:
-            own.append(_claimed(reading, reading.shot.palm, None))
+def verifications(claims: Sequence[Sequence[Attempt]], plan: Plan) -> Verifications:
+    """Each probe has claimed its own palm, and then perhaps other palms."""
+    own, others = [true for true, *_ in claims], [attempt for _, *false in claims for attempt in false]
     eer, at_eer = equal_error(scores(own), scores(others)) if others else (None, None)
     return Verifications(
         own=own,
@@ -83,7 +72,7 @@ def _searched(search: Search) -> Attempt:
     return _attempt(search.reading, first, search.score, search.threshold, accepted=search.named is not None)
 
 
-def _claimed(reading: Reading, palm: str, answer: Verification | None) -> Attempt:
+def claimed(reading: Reading, palm: str, answer: Verification | None) -> Attempt:
     if answer is None:
         return _attempt(reading, palm, None, None, accepted=False)
     return _attempt(reading, palm, answer.score, answer.threshold, accepted=answer.match)
@@ -98,12 +87,12 @@ def _attempt(
 
 def impostor_claims(
     probes: Sequence[Accepted], palms: Sequence[str], most: int, seed: int
-) -> defaultdict[Accepted, list[str]]:
+) -> defaultdict[Reading, list[str]]:
     """Draw up to `most` distinct pairs of a probe and a palm that is not its own."""
     pairs = len(probes) * len(palms)
     drawn = np.random.default_rng(seed).choice(pairs, min(pairs, most + len(probes)), replace=False)
     candidates = [(probes[pair // len(palms)], palms[pair % len(palms)]) for pair in drawn]
-    claims = defaultdict(list)
+    claims: defaultdict[Reading, list[str]] = defaultdict(list)
     for probe, palm in [(probe, palm) for probe, palm in candidates if probe.shot.palm != palm][:most]:
         claims[probe].append(palm)
     return claims

@@ -41,6 +41,11 @@ def unpack(templates: Sequence[bytes]) -> NDArray[np.void]:
     return np.frombuffer(b"".join(templates), LAYOUT)
 
 
+def pixel_matrices(rois: Sequence[Grey], side: int = PIXELS) -> Floats:
+    """At the default size, these are the `feature_matrices` on pixels, with no template made."""
+    return np.array([resize_roi(roi, side) for roi in rois], np.float32) / np.float32(255)
+
+
 def feature_matrices(templates: Sequence[bytes], features: Features) -> Floats:
     """Return the input of the subspace methods, from 0 to 1: (n, 80, 16) lines or (n, 32, 32) pixels."""
     return unpack(templates)[features].astype(np.float32) / np.float32(255)

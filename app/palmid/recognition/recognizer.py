@@ -5,8 +5,9 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
+from palmid.arrays import Grey
 from palmid.matching.probe import Probe
-from palmid.matching.template import LAYOUT, feature_matrices
+from palmid.matching.template import LAYOUT, feature_matrices, pixel_matrices
 from palmid.recognition.answers import Candidate, Identification, Verification, Vote
 from palmid.recognition.decision import NARROW, Policy, stands_out, threshold
 from palmid.recognition.gallery import Gallery, Sample
@@ -41,6 +42,12 @@ class Recognizer:
 
     def with_model(self, model: Model | None) -> "Recognizer":
         return Recognizer(self.gallery, model, self.policy)
+
+    def expecting(self, rois: Sequence[Grey]) -> "Recognizer":
+        """Poll the gallery for many captures at once, which makes their searches cheaper."""
+        if not (self._poll and rois):
+            return self
+        return replace(self, _poll=self._poll.foreseeing(pixel_matrices(rois)))
 
     def identify(self, *frames: Probe, top_k: int = 5) -> Identification:
         """Name the one subject whom the frames of a presentation show."""

@@ -53,6 +53,7 @@ class ExactVote:
     def __init__(self, ensemble: Ensemble) -> None:
         self.ensemble = ensemble
         self._pages: list[_Page] = []
+        self._foreseen: dict[bytes, tuple[Ints, Floats]] = {}
         self._crews, self._crew_columns = _form_crews(ensemble.columns)
 
     def __len__(self) -> int:
@@ -71,6 +72,7 @@ class ExactVote:
             pages.append(_Page.of(new_ids, records))
         gone = frozenset(removed)
         poll = copy.copy(self)
+        poll._foreseen = {}
         poll._pages = [
             page if gone.isdisjoint(page.id_set) else page.without(gone)
             for page in pages
@@ -82,6 +84,8 @@ class ExactVote:
         """Return each subspace's nearest sample and its distance. Of equals, the first added wins."""
         if not self._pages:
             raise ValueError("there are no samples to vote among")
+        if self._foreseen and (known := self._foreseen.get(probe.tobytes())):
+            return known
         ensemble = self.ensemble
         features = ensemble.features(ensemble.reduce(probe[None]))[0]
         back = (-2 * features @ ensemble.discriminants.mT).reshape(-1, ensemble.row_basis.shape[1])
@@ -92,6 +96,41 @@ class ExactVote:
         for page in self._pages:
             _search(page.tiles, page.ids, queries, voters, self._crew_columns, least, winners)
         return winners, np.sqrt(np.maximum(least + np.einsum("lij,lij->l", features, features), 0))
+
+    def nearest_of_each(self, probes: Floats) -> list[tuple[Ints, Floats]]:
+        """As `nearest`, but for rounding. Hundreds of probes repay making every sample's features."""
+        ensemble, ids = self.ensemble, np.concatenate([page.ids for page in self._pages])
+        records = np.hstack([page.records().T for page in self._pages])
+        reduced = np.ascontiguousarray(ensemble.reduce(probes).T)
+        gallery = records[: -ensemble.subspaces].reshape(*reduced.shape[:2], -1)  # Both are (d, r, n).
+        places = np.empty((len(probes), ensemble.subspaces), np.int64)
+        distances = np.empty(places.shape, np.float32)
+        size = ensemble.columns.shape[1] * ensemble.discriminants.shape[2]
+        # With a last row of ones and of -|W'z|^2 / 2, one product ranks the samples.
+        asked, known = (
+            np.ones((size + 1, len(probes)), np.float32),
+            np.empty((size + 1, len(ids)), np.float32),
+        )
+        for subspace, (columns, weights) in enumerate(
+            zip(ensemble.columns, ensemble.discriminants, strict=True)
+        ):
+            for source, features in ((reduced, asked), (gallery, known)):
+                for column, rows in zip(
+                    columns, features[:-1].reshape(len(columns), weights.shape[1], -1), strict=True
+                ):
+                    np.matmul(weights.T, source[column], out=rows)
+            known[-1] = records[subspace - ensemble.subspaces] / -2
+            places[:, subspace] = nearest = (asked.T @ known).argmax(axis=1)
+            distances[:, subspace] = np.linalg.norm(asked[:-1] - known[:-1, nearest], axis=0)
+        return list(zip(ids[places], distances, strict=True))
+
+    def foreseeing(self, probes: Floats) -> Self:
+        """Return the same poll, with the answers for these probes worked out together."""
+        poll = copy.copy(self)
+        poll._foreseen = dict(
+            zip((probe.tobytes() for probe in probes), self.nearest_of_each(probes), strict=True)
+        )
+        return poll
 
     def _records(self, matrices: Floats) -> Floats:
         reduced = self.ensemble.reduce(matrices)

@@ -1,15 +1,15 @@
 """A request for a model: the method, its features and its parameters."""
 
-from typing import TYPE_CHECKING, Any, Literal, Self
+from typing import Any, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 
 from palmid.arrays import Floats, Ints
 from palmid.matching.template import PIXELS, Features
 from palmid.subspace.ensemble import Ensemble
-
-if TYPE_CHECKING:
-    from palmid.subspace.classifier import SubspaceClassifier
+from palmid.subspace.method import SubspaceMethod
+from palmid.subspace.rss import RandomSubspaces
+from palmid.subspace.s2dldp import SparseProjections
 
 Method = Literal["rss", "s2dldp"]
 
@@ -75,23 +75,19 @@ class Recipe(BaseModel):
         rows, columns = (side, side) if self.features == "pixels" else (LINE_ROWS, LINE_COLUMNS)
         return {"eigenvectors": columns, "projections": columns, "discriminants": rows}
 
-    def estimator(self) -> "SubspaceClassifier":
-        # Imported here because a process that only serves has no other use for scikit-learn.
-        from palmid.subspace.rss import RSS
-        from palmid.subspace.s2dldp import S2DLDP
-
+    def learner(self) -> SubspaceMethod:
         values: dict[str, Any] = self._values()
         if self.features == "lines":
             values |= {"shrinkage": LINE_SHRINKAGE}
         if self.method == "s2dldp":
-            return S2DLDP(**values)
+            return SparseProjections(**values)
         if self.features == "lines":
             values |= {"shared_rows": LINE_ROWS, "pool": max(LINE_POOL, 2 * values["eigenvectors"])}
-        return RSS(**values, random_state=self.seed)
+        return RandomSubspaces(**values, random_state=self.seed)
 
     def fit(self, matrices: Floats, labels: Ints) -> Ensemble:
         """Learn from (n, h, w) matrices and each one's palm. One sample is enough."""
-        return self.estimator().learn(matrices, labels)
+        return self.learner().weights(matrices, labels)
 
     def _given(self) -> dict[str, int]:
         return self.model_dump(exclude={"method", "features", "seed"}, exclude_none=True)

@@ -7,27 +7,13 @@ for palmprint identification". Equation numbers are the paper's.
 import numpy as np
 
 from palmid.arrays import Floats, Ints
-from palmid.subspace.classifier import Scores, SubspaceClassifier
 from palmid.subspace.ensemble import Ensemble
+from palmid.subspace.method import SubspaceMethod
 from palmid.subspace.scatter import Scatter, class_scatters, leading_eigenvectors, row_scatter, shrink
-from palmid.subspace.tally import tally
 
 
-class RSS(SubspaceClassifier):
-    """2D-PCA, random subsets of its eigenvectors, 2D-LDA and a nearest neighbour in each, and a vote.
-
-    The defaults are the paper's. `decision_function` is the share of the votes, as `predict_proba` is,
-    except that the winner of a tie gets half a vote more.
-
-    subspaces: L.
-    eigenvectors: N, the 2D-PCA eigenvectors drawn for each subspace. None is 8, or all that there are.
-    discriminants: m, the 2D-LDA directions kept in each. None is 10, or all that there are.
-    pool: d, the leading eigenvectors that are drawn from. None takes them all.
-    image_shape: the height and width of flattened images.
-    image_size: reduce the matrices to this many pixels a side first.
-    shared_rows: reduce the rows to this many by one 2D-LDA that all subspaces share, to make voting cheap.
-    shrinkage: the identity's share in each within-class scatter.
-    """
+class RandomSubspaces(SubspaceMethod):
+    """What RSS learns. `estimators.RSS` describes the parameters."""
 
     def __init__(
         self,
@@ -75,14 +61,6 @@ class RSS(SubspaceClassifier):
         members = np.eye(pool)[columns].sum(axis=1)
         between, within = (np.tensordot(members, part, 1) for part in class_scatters(reduced, classes))
         return Ensemble(mean, row_basis, column_basis, columns, self._discriminate(between, within, kept))
-
-    def _scores(self, matrices: Floats) -> Scores:
-        scores = np.zeros((len(matrices), len(self.classes_)))
-        for row, ballots in zip(scores, self._ballots(matrices), strict=True):
-            classes, votes = np.transpose(tally(*ballots))
-            row[classes] = votes
-            row[classes[0]] += 0.5 * (votes[0] in votes[1:])
-        return scores / self.ensemble_.subspaces
 
     def _discriminate(self, between: Scatter, within: Scatter, count: int) -> Floats:
         """Equation 3."""

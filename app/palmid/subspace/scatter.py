@@ -1,19 +1,17 @@
 """Scatter matrices, and the one eigenproblem that every method here ends in."""
 
+from typing import Any
+
 import numpy as np
 from numpy.typing import NDArray
-from scipy import sparse
 
 from palmid.arrays import Floats, Ints
 
 Scatter = NDArray[np.float64]
 
 
-def row_scatter(matrices: Floats, graph: sparse.sparray | None = None) -> Scatter:
-    """Return the sum of graph[i, j] X_i' X_j over (n, h, w), as (w, w). The default graph is the identity.
-
-    With a graph's Laplacian L this is X' (L kron I) X, in time linear in the edges.
-    """
+def row_scatter(matrices: Floats, graph: Any = None) -> Scatter:
+    """Return the sum of graph[i, j] X_i' X_j over (n, h, w), as (w, w). The default graph is the identity."""
     rows = matrices.reshape(-1, matrices.shape[2])
     mixed = rows
     if graph is not None:
@@ -27,13 +25,12 @@ def class_scatters(matrices: Floats, classes: Ints) -> tuple[Scatter, Scatter]:
 
     A subspace's scatter is the sum of its columns'. `classes` counts from 0 without gaps.
     """
-    count, height, width = matrices.shape
-    sizes = np.bincount(classes)[:, None]
-    members = sparse.csr_array((np.ones(count, np.float32), (classes, np.arange(count))))
+    _, height, width = matrices.shape
+    sizes, order = np.bincount(classes)[:, None], np.argsort(classes, kind="stable")
     between, within = np.empty((2, width, height, height))
     for index in range(width):
         column = matrices[:, :, index].astype(np.float64)
-        means = members @ column / sizes
+        means = np.add.reduceat(column[order], sizes.cumsum() - sizes[:, 0]) / sizes
         deviations = column - means[classes]
         between[index], within[index] = (means * sizes).T @ means, deviations.T @ deviations
     return between, within

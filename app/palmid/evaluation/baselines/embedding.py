@@ -11,7 +11,7 @@ from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.neighbors import kneighbors_graph
 
 from palmid.arrays import Floats, Ints
-from palmid.subspace.graphs import neighbour_graphs
+from palmid.subspace.graphs import graph_scatter, neighbour_graphs
 from palmid.subspace.scatter import Scatter, leading_eigenvectors, row_scatter, shrink
 
 Criterion = Callable[[Floats, Ints], tuple[Scatter, Scatter]]
@@ -57,7 +57,7 @@ def discriminant_locality(matrices: Floats, classes: Ints) -> tuple[Scatter, Sca
     """DLPP: neighbouring classes' means move apart, and neighbours within a class stay close."""
     means = _class_means(matrices, classes)
     _, within = neighbour_graphs(matrices.reshape(len(matrices), -1), classes, NEIGHBOURS)
-    return row_scatter(means, laplacian(_heat_graph(means))), row_scatter(matrices, laplacian(within))
+    return row_scatter(means, laplacian(_heat_graph(means))), graph_scatter(matrices, within)
 
 
 def _class_means(matrices: Floats, classes: Ints) -> Floats:

@@ -1,21 +1,28 @@
-"""What the two methods share as scikit-learn estimators."""
+"""The two methods as scikit-learn estimators. Nothing else here needs that library."""
 
-from abc import ABC, abstractmethod
+from abc import abstractmethod
 from collections.abc import Iterator
 from math import isqrt
 from typing import Any, Self
 
-import cv2
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
-from sklearn.base import BaseEstimator, ClassifierMixin, ClassNamePrefixFeaturesOutMixin, TransformerMixin
-from sklearn.utils import Tags
-from sklearn.utils.multiclass import check_classification_targets
-from sklearn.utils.validation import check_is_fitted, check_X_y, validate_data
 
 from palmid.arrays import Floats, Ints
+from palmid.errors import needing_extra
 from palmid.subspace.ensemble import Ensemble
 from palmid.subspace.exact_vote import ExactVote
+from palmid.subspace.method import SubspaceMethod
+from palmid.subspace.rss import RandomSubspaces
+from palmid.subspace.s2dldp import SparseProjections
+from palmid.subspace.tally import tally
+
+with needing_extra("sklearn", "palmid.RSS and palmid.S2DLDP need scikit-learn"):
+    from sklearn.base import BaseEstimator, ClassifierMixin, ClassNamePrefixFeaturesOutMixin, TransformerMixin
+    from sklearn.metrics.pairwise import euclidean_distances
+    from sklearn.utils import Tags
+    from sklearn.utils.multiclass import check_classification_targets
+    from sklearn.utils.validation import check_is_fitted, check_X_y, validate_data
 
 Scores = NDArray[np.float64]
 
@@ -25,19 +32,13 @@ class SubspaceClassifier(
     ClassifierMixin,  # type: ignore[misc]
     TransformerMixin,  # type: ignore[misc]
     BaseEstimator,  # type: ignore[misc]
-    ABC,
+    SubspaceMethod,
 ):
     """A nearest neighbour in each learned subspace, then a majority vote.
 
     X is images, (n, h, w), or flattened ones, (n, h * w), as most steps of a pipeline give them. Those are
     folded to `image_shape`. Without it they are square if their length allows, and otherwise a single row.
     """
-
-    image_shape: tuple[int, int] | None
-    image_size: int | None
-
-    @abstractmethod
-    def _learn(self, matrices: Floats, classes: Ints) -> Ensemble: ...
 
     @abstractmethod
     def _scores(self, matrices: Floats) -> Scores:
@@ -46,19 +47,7 @@ class SubspaceClassifier(
     def learn(self, X: ArrayLike, y: ArrayLike) -> Ensemble:
         """Return the weights alone, with no samples. They take X's size, whatever `image_size` is."""
         samples, labels = check_X_y(X, y, dtype=np.float32, allow_nd=True)
-        matrices, classes = self._fold(samples), np.unique(labels, return_inverse=True)[1]
-        if self.image_size is None:
-            return self._learn(matrices, classes)
-        # Resizing is linear, so it folds into the two bases.
-        rows, columns = (_resizing(side, self.image_size) for side in matrices.shape[1:])
-        small = self._learn(rows.T @ matrices @ columns, classes)
-        return Ensemble(
-            np.linalg.pinv(rows.T) @ small.mean @ np.linalg.pinv(columns),
-            rows @ small.row_basis,
-            columns @ small.column_basis,
-            small.columns,
-            small.discriminants,
-        )
+        return self.weights(self._fold(samples), labels)
 
     def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
         """Learn the subspaces, and keep the samples to vote among."""
@@ -130,8 +119,52 @@ class SubspaceClassifier(
         return samples.reshape(-1, height, width)
 
 
-def _resizing(side: int, size: int) -> Floats:
-    """Return the (side, size) matrix that averages `side` pixels down to `size`."""
-    if not 1 <= size <= side:
-        raise ValueError(f"image_size must be from 1 to {side}, not {size}")
-    return np.asarray(cv2.resize(np.eye(side), (size, side), interpolation=cv2.INTER_AREA), np.float32)
+class RSS(RandomSubspaces, SubspaceClassifier):
+    """2D-PCA, random subsets of its eigenvectors, 2D-LDA and a nearest neighbour in each, and a vote.
+
+    The defaults are the paper's. `decision_function` is the share of the votes, as `predict_proba` is,
+    except that the winner of a tie gets half a vote more.
+
+    subspaces: L.
+    eigenvectors: N, the 2D-PCA eigenvectors drawn for each subspace. None is 8, or all that there are.
+    discriminants: m, the 2D-LDA directions kept in each. None is 10, or all that there are.
+    pool: d, the leading eigenvectors that are drawn from. None takes them all.
+    image_shape: the height and width of flattened images.
+    image_size: reduce the matrices to this many pixels a side first.
+    shared_rows: reduce the rows to this many by one 2D-LDA that all subspaces share, to make voting cheap.
+    shrinkage: the identity's share in each within-class scatter.
+    """
+
+    def _scores(self, matrices: Floats) -> Scores:
+        scores = np.zeros((len(matrices), len(self.classes_)))
+        for row, ballots in zip(scores, self._ballots(matrices), strict=True):
+            classes, votes = np.transpose(tally(*ballots))
+            row[classes] = votes
+            row[classes[0]] += 0.5 * (votes[0] in votes[1:])
+        return scores / self.ensemble_.subspaces
+
+
+class S2DLDP(SparseProjections, SubspaceClassifier):
+    """Sparse projections that part near neighbours of different classes, then a nearest neighbour.
+
+    One subspace casts one vote, so `predict_proba` is 0 or 1. `decision_function` ranks every class:
+    it is minus the distance to the class's nearest sample.
+
+    nonzeros: K, the most non-zero weights in a projection.
+    neighbours: k, each sample's neighbours within its class and outside it.
+    projections: d. None is 6, or all that there are.
+    image_shape: the height and width of flattened images.
+    image_size: reduce the matrices to this many pixels a side first.
+    ridge: the elastic net's quadratic penalty, as a share of the mean variance.
+    shrinkage: the identity's share in the within-class scatter.
+    """
+
+    def _keep(self, matrices: Floats) -> None:
+        super()._keep(matrices)
+        self.sample_features_ = self._features(matrices).astype(np.float64)
+
+    def _scores(self, matrices: Floats) -> Scores:
+        scores = np.full((len(self.classes_), len(matrices)), -np.inf)
+        distances = euclidean_distances(self.sample_features_, self._features(matrices))
+        np.maximum.at(scores, self.sample_classes_, -distances)
+        return scores.T
