@@ -23,7 +23,7 @@ Palms = Mapping[str, list[NewSample]]
 def fill(settings: Settings, known: Palms, size: int) -> None:
     """Bring the gallery to `size` palms: the known ones first, then generated ones."""
     with closing(open_database(settings)) as database, database.read() as connection:
-        held, first = state.read(connection).subjects, samples.with_ids(connection, [1])
+        held, first = state.read(connection).subjects, samples.within(connection, range(1, 2))
     if held > size or any(row.template != next(iter(known.values()))[0].template for row in first):
         raise SystemExit("The database has other palms, or other templates. Give the benchmark an empty one.")
     palms = chain(islice(known.items(), held, None), generated(range(max(held - len(known), 0), size)))

@@ -109,7 +109,7 @@ def test_no_page_is_kept_in_which_a_restored_database_could_number_a_sample(star
 def test_a_row_is_cached_only_if_it_is_of_the_revision_that_is_followed(site):
     database, reads = site.service.database, []
 
-    def read(_connection, ids):
+    def read(_database, ids):
         reads.append(*ids)
         if ids == ["changing"]:
             with database.write() as connection:

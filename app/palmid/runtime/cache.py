@@ -5,8 +5,8 @@ from collections import OrderedDict
 from collections.abc import Callable, Collection, Mapping
 from typing import Generic, TypeVar
 
-from palmid.storage import state
-from palmid.storage.database import Connection, Database
+from palmid.storage import lookups
+from palmid.storage.database import Database
 
 Id = TypeVar("Id")
 Row = TypeVar("Row")
@@ -20,7 +20,7 @@ class Cache(Generic[Id, Row]):
     def __init__(
         self,
         database: Database,
-        read: Callable[[Connection, list[Id]], Mapping[Id, Row]],
+        read: Callable[[Database, list[Id]], Mapping[Id, Row]],
         followed: Callable[[], int | None],
     ) -> None:
         self._database, self._read, self._followed = database, read, followed
@@ -30,9 +30,8 @@ class Cache(Generic[Id, Row]):
     def of(self, ids: Collection[Id]) -> dict[Id, Row]:
         found = {each: row for each in ids if (row := self._rows.get(each)) is not None}
         if missing := [each for each in ids if each not in found]:
-            with self._database.connect() as connection:
-                before = self._followed()
-                fetched, stamp = self._read(connection, missing), state.stamp(connection)
+            before = self._followed()
+            fetched, stamp = self._read(self._database, missing), lookups.stamp(self._database)
             with self._lock:
                 # Of any other revision, a row could outlast the report of its change, or never get one.
                 if before == stamp == self._followed():

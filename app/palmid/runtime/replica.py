@@ -16,7 +16,7 @@ from palmid.runtime.access import ADMIN_NAME, Caller, digest
 from palmid.runtime.cache import Cache
 from palmid.runtime.templates import to_samples
 from palmid.settings import Settings
-from palmid.storage import api_keys, models, samples, standings, state
+from palmid.storage import api_keys, lookups, models, samples, standings, state
 from palmid.storage.database import Connection, Database
 from palmid.storage.records import Standing, State
 
@@ -57,8 +57,7 @@ class Replica:
 
     def current(self) -> Snapshot:
         """A snapshot with every write that any replica has acknowledged. Usually one tiny query."""
-        with self._database.connect() as connection:
-            stamp = state.stamp(connection)
+        stamp = lookups.stamp(self._database)
         if (snapshot := self.last_seen).stamp == stamp:
             return snapshot
         with self._lock, self._database.read() as connection:
@@ -106,12 +105,13 @@ class Replica:
         )
 
 
-def _read_samples(connection: Connection, ids: list[int]) -> dict[int, Sample]:
-    return {sample.id: sample for sample in to_samples(samples.with_ids(connection, ids))}
+def _read_samples(database: Database, ids: list[int]) -> dict[int, Sample]:
+    return {sample.id: sample for sample in to_samples(lookups.templates(database, ids))}
 
 
-def _read_standings(connection: Connection, ids: list[str]) -> dict[str, Standing]:
-    return dict.fromkeys(ids, GONE) | standings.of(connection, ids)
+def _read_standings(database: Database, ids: list[str]) -> dict[str, Standing]:
+    with database.connect() as connection:
+        return dict.fromkeys(ids, GONE) | standings.of(connection, ids)
 
 
 def _with_model(snapshot: Snapshot, connection: Connection, target: State) -> Snapshot:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
-from sqlalchemy import Connection, bindparam, func, select, update
+from sqlalchemy import Connection, func, select, update
 
 from palmid.storage import key_pages
 from palmid.storage.records import TemplateRow
@@ -18,7 +18,6 @@ _TEMPLATES = select(
     samples.c.template_version,
     samples.c.template,
 ).join(palms)
-_WITH_IDS = _TEMPLATES.where(samples.c.id.in_(bindparam("ids", expanding=True)))  # A search asks this.
 
 
 def added_since(connection: Connection, revision: int) -> Iterator[list[TemplateRow]]:
@@ -45,10 +44,6 @@ def of_palms(connection: Connection, palm_ids: Sequence[int]) -> Iterator[Templa
         statement = _TEMPLATES.where(samples.c.palm_id.in_(palm_ids[start : start + BATCH]))
         for row in connection.execute(statement.order_by(samples.c.palm_id, samples.c.id)).all():
             yield TemplateRow(*row)
-
-
-def with_ids(connection: Connection, sample_ids: Sequence[int]) -> list[TemplateRow]:
-    return [TemplateRow(*row) for row in connection.execute(_WITH_IDS, {"ids": sample_ids}).all()]
 
 
 def within(connection: Connection, ids: range) -> list[TemplateRow]:

@@ -5,7 +5,6 @@ from typing import Any, Protocol
 
 from sqlalchemy import Connection, delete, func, insert, literal, select, update
 
-from palmid.storage.database import StorageError, fetch_one
 from palmid.storage.records import State
 from palmid.storage.sealed import require_key
 from palmid.storage.tables import Moment, history, now, state
@@ -18,13 +17,6 @@ class Stamped(Protocol):
     def revision(self) -> int: ...
     @property
     def stamp(self) -> int | None: ...
-
-
-def stamp(connection: Connection) -> int:
-    """Every request asks this."""
-    if row := fetch_one(connection, "SELECT stamp FROM state"):
-        return int(row[0])
-    raise StorageError("the database is empty: is it being restored?")
 
 
 def descends_from(connection: Connection, earlier: Stamped) -> bool:
