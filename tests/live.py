@@ -96,7 +96,7 @@ def serve(folder, *, command=PALMID, port=None, **settings):
     The gallery is `folder/gallery.db` unless told otherwise, so the same folder again is a restart.
     """
     place = {"database_url": f"sqlite:///{folder}/gallery.db", "data_dir": folder}
-    settings = {**place, "admin_key": secrets.token_hex(), **settings}
+    settings = {**place, "admin_key": secrets.token_hex(), "workers": 1, **settings}
     port = port or free_port()
     url, key, log = f"http://127.0.0.1:{port}", settings["admin_key"], Path(folder, f"serve-{port}.log")
     with log.open("w") as output:

@@ -2,6 +2,7 @@
 
 import os
 import re
+import sys
 from pathlib import Path
 from typing import Annotated, Literal
 from urllib.parse import quote
@@ -13,12 +14,20 @@ from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 from palmid.encryption import Key, Keyring
 
 MIN_KEY_LENGTH = 20
+MOST_WORKERS = 8  # By default. Each has its own memory and connections, and threads use the other cores.
 WEBHOOK_SECRET = "(whsec_)?([A-Za-z0-9+/]{4}){8,}([A-Za-z0-9+/]{2,3}={0,2})?"
 ORIGIN = re.compile(r"[a-z][a-z0-9+.-]*://([a-z0-9._-]+|\[[0-9a-f:]+\])(:[0-9]+)?")
 
 
 def cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    """Those that this process may use, within a container's quota."""
+    from joblib import cpu_count  # Slow to import.
+
+    return int(cpu_count())
+
+
+def _workers(threads: int) -> int:
+    return min(threads, cores(), MOST_WORKERS) if sys.platform == "linux" else 1
 
 
 def sqlite_url(file: str | os.PathLike[str]) -> str:
@@ -51,6 +60,7 @@ class Settings(BaseSettings):
     retrain_delay_seconds: float = Field(default=3, ge=0, le=86_400)
 
     threads: int = Field(default_factory=cores, ge=1)
+    workers: int = Field(default_factory=lambda fields: _workers(fields["threads"]), ge=1, le=256)
     max_waiting: int = Field(default=64, ge=0)
     max_body_mb: int = Field(default=64, ge=1)
     transfer_timeout_seconds: float = Field(default=60, gt=0)
@@ -86,6 +96,13 @@ class Settings(BaseSettings):
         if [*map(Key, _listed(keys))] and not info.data.get("encryption_key"):
             raise ValueError("needs the new key in PALMID_ENCRYPTION_KEY")
         return keys
+
+    @field_validator("workers")
+    @classmethod
+    def _can_be_forked(cls, workers: int) -> int:
+        if workers > 1 and sys.platform != "linux":
+            raise ValueError("must be 1 on this system: only Linux can run several")
+        return workers
 
     @field_validator("root_path")
     @classmethod

@@ -35,12 +35,12 @@ def test_stalled_uploads_block_nobody_and_are_given_up(start):
     stalled = [site.begin_upload(3 * MEGABYTE) for _ in range(20)]
     for connection in stalled[:3]:
         connection.sendall(bytes(2 * MEGABYTE))
-    eventually(lambda: inbox._held.total() == 6 * MEGABYTE)
+    eventually(lambda: inbox._held.read().total() == 6 * MEGABYTE)
     assert site.who(1) == "alice"
     assert fault(site.send("/identify", large)) == (503, "overloaded")
     for connection in stalled:
         connection.close()
-    eventually(lambda: inbox._held.total() == 0)
+    eventually(lambda: inbox._held.read().total() == 0)
     assert site.send("/identify", large).json()["subject_id"] == "alice"
 
     assert status_of(start(transfer_timeout_seconds=0.05).begin_upload(10)) == 408
@@ -52,7 +52,7 @@ def test_one_device_cannot_fill_the_room_for_uploads(start):
     stalled = [site.begin_upload(MEGABYTE, key) for _ in range(2)]
     for connection in stalled:
         connection.sendall(bytes(MEGABYTE - 1))
-    eventually(lambda: site.app.state.gate.inbox._held.total() == 2 * MEGABYTE - 2)
+    eventually(lambda: site.app.state.gate.inbox._held.read().total() == 2 * MEGABYTE - 2)
     assert fault(site.send("/identify", photo, key)) == (503, "overloaded")
     assert site.send("/identify", photo, site.new_key("identify")["key"]).status_code == 200
     for connection in stalled:

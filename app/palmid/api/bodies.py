@@ -17,6 +17,7 @@ from palmid.runtime.access import Caller
 from palmid.schemas.fields import Upload
 from palmid.schemas.problems import invalid
 from palmid.settings import Settings
+from palmid.sharing import Shared
 
 Form = TypeVar("Form", bound=BaseModel)
 
@@ -46,18 +47,20 @@ class Inbox:
     def __init__(self, settings: Settings) -> None:
         self.max_upload = settings.max_body_mb * MEGABYTE
         self.timeout = settings.transfer_timeout_seconds
-        self._held: Counter[str] = Counter()  # By the key's name.
+        self._held = Shared(Counter[str]())  # By the key's name.
 
     def hold(self, caller: Caller, more: int, *, large: bool) -> None:
-        # Large bodies may fill two thirds of the budget, so that a reader's small ones still get through.
-        full = self._held.total() + more > self.max_upload * (2 if large else 3)
-        greedy = self._held[caller.name] + more > self.max_upload and not caller.may("admin")
-        if full or greedy:
-            raise RefusalError("overloaded", "Too many large uploads are under way. Try again shortly.")
-        self._held[caller.name] += more
+        with self._held as held:
+            # Large bodies may fill two thirds of the budget, so that a reader's small ones still get through.
+            full = held.total() + more > self.max_upload * (2 if large else 3)
+            greedy = held[caller.name] + more > self.max_upload and not caller.may("admin")
+            if full or greedy:
+                raise RefusalError("overloaded", "Too many large uploads are under way. Try again shortly.")
+            held[caller.name] += more
 
     def release(self, caller: Caller, size: int) -> None:
-        self._held -= Counter({caller.name: size})
+        with self._held as held:
+            held -= Counter({caller.name: size})
 
 
 class Arrival:

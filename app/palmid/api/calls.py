@@ -10,13 +10,14 @@ from fastapi.security.base import SecurityBase
 
 from palmid.api.bodies import Arrival, Form, Inbox, parse
 from palmid.api.journal import Journal
-from palmid.api.metrics import Metrics
+from palmid.api.metrics import Counts, Metrics
 from palmid.api.pools import Pool
 from palmid.errors import RefusalError
 from palmid.runtime.access import Caller, digest
 from palmid.runtime.replica import Snapshot
 from palmid.runtime.service import Service
 from palmid.services.context import Context
+from palmid.sharing import Everywhere
 from palmid.storage.records import Scope
 
 Result = TypeVar("Result")
@@ -34,9 +35,14 @@ class Gate:
         self.inbox = Inbox(settings)
         self.metrics = Metrics(service)
         self.journal = Journal(self.metrics)
-        self.searches = Pool("search", settings.threads, settings.max_waiting)
-        self.chores = Pool("chore", CHORE_THREADS, settings.max_waiting)
-        self.checks = Pool("check", 1, settings.max_waiting)
+        self.counts = Everywhere(self._counts)
+        self.searches = Pool("search", settings.threads, settings.max_waiting, settings.workers)
+        self.chores = Pool("chore", CHORE_THREADS, settings.max_waiting, settings.workers)
+        self.checks = Pool("check", 1, settings.max_waiting, settings.workers)
+
+    def _counts(self) -> Counts:
+        self.journal.write()
+        return self.metrics.counts()
 
     def require_ready(self) -> None:
         if not self.service.ready:

@@ -1,6 +1,7 @@
 """The one hop from the event loop to a thread."""
 
 import asyncio
+import math
 import threading
 from collections import deque
 from collections.abc import Callable
@@ -8,6 +9,7 @@ from queue import SimpleQueue
 from typing import Any, TypeVar
 
 from palmid.errors import RefusalError
+from palmid.sharing import Places
 
 Result = TypeVar("Result")
 Job = tuple[Callable[[], Any], asyncio.Future[Any]]
@@ -19,21 +21,22 @@ class Pool:
     An executor's threads take turns. Here the one that finished last goes first, since its caches are warm.
     """
 
-    def __init__(self, name: str, threads: int, waiting: int) -> None:
-        self._name, self._unstarted, self._room = name, threads, threads + waiting
+    def __init__(self, name: str, threads: int, waiting: int, workers: int) -> None:
+        """The numbers are the whole service's. A worker has a thread to spare, as requests come unevenly."""
+        self._name, self._room = name, Places(threads + waiting)
+        self._unstarted = min(threads, math.ceil(threads / workers) + 1)
         self._lock = threading.Lock()
         self._waiting: deque[Job] = deque()
         self._idle: list[SimpleQueue[Job | None]] = []
         self._threads: dict[threading.Thread, SimpleQueue[Job | None]] = {}
 
     async def run(self, work: Callable[[], Result]) -> Result:
-        if not self._room:
+        if not self._room.take():
             raise RefusalError("overloaded", "Too many requests are waiting. Try again shortly.")
-        self._room -= 1
         try:
             return await self._submit(work)
         finally:
-            self._room += 1
+            self._room.give_back()
 
     def close(self) -> None:
         for thread, inbox in self._threads.items():

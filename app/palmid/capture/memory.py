@@ -7,6 +7,8 @@ from typing import TypeVar
 
 import numpy as np
 
+from palmid.sharing import Lock
+
 Result = TypeVar("Result")
 
 SMALL = 32 * 2**20  # Bytes. Any number of smaller decodes may run side by side.
@@ -14,6 +16,7 @@ CGROUP = Path("/sys/fs/cgroup")  # A container's own.
 
 # One thread, and not a lock: the allocator keeps freed memory for the thread that used it.
 _LARGE = ThreadPoolExecutor(1, "decode")
+_TURN = Lock()  # Among the workers.
 
 
 def within_memory(need: int, work: Callable[[], Result]) -> Result:
@@ -23,10 +26,11 @@ def within_memory(need: int, work: Callable[[], Result]) -> Result:
 
 def _if_room(need: int, work: Callable[[], Result]) -> Result:
     """Ask first. Decoders report a failed allocation as damage, and a container over its limit is killed."""
-    np.empty(need, np.uint8)  # Untouched, it costs nothing. It fails under a limit on the process.
-    if need > _left_in_container():
-        raise MemoryError
-    return work()
+    with _TURN:
+        np.empty(need, np.uint8)  # Untouched, it costs nothing. It fails under a limit on the process.
+        if need > _left_in_container():
+            raise MemoryError
+        return work()
 
 
 def _left_in_container() -> float:

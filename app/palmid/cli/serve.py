@@ -5,7 +5,6 @@ import sys
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
-from types import FrameType
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -16,10 +15,6 @@ from palmid.cli.service_settings import configured
 if TYPE_CHECKING:
     from palmid.settings import Settings
 
-# A proxy must be the one to close an idle connection, or a request may cross the close and get a 502.
-# Caddy keeps one for 120 seconds, and Google's load balancer for 600.
-IDLE_SECONDS = 620
-
 
 def serve(
     host: Annotated[str, typer.Option(help="The address to listen on; 0.0.0.0 for all.")] = "127.0.0.1",
@@ -28,29 +23,9 @@ def serve(
     """Migrate the database and serve the API and the console, training included."""
     with _running() as settings:
         _require_free(host, port)
-        import uvicorn
+        from palmid.cli import workers
 
-        from palmid.api.connections import impatient_http
-        from palmid.api.main import create_app
-
-        class Server(uvicorn.Server):
-            def handle_exit(self, sig: int, frame: FrameType | None) -> None:
-                stopping.start_countdown()
-                super().handle_exit(sig, frame)
-
-        config = uvicorn.Config(
-            create_app(settings),
-            host=host,
-            port=port,
-            http=impatient_http(settings.transfer_timeout_seconds),
-            ws="none",
-            log_config=None,
-            access_log=False,
-            server_header=False,
-            timeout_keep_alive=IDLE_SECONDS,
-            timeout_graceful_shutdown=stopping.GRACE_SECONDS,
-        )
-        Server(config).run()  # It ends by raising the signal that stopped it.
+        workers.serve(settings, host, port)
 
 
 def worker() -> None:

@@ -13,6 +13,8 @@ log = logging.getLogger(__name__)
 GRACE_SECONDS = 8  # For requests under way.
 STOP_SECONDS = 9.5  # For everything. Container runtimes kill after 10.
 
+failed = threading.Event()  # Makes the exit status 1, so that whatever runs the command starts it again.
+
 
 def interrupt_on_signals() -> None:
     def interrupt(_number: int, _frame: FrameType | None) -> None:
@@ -36,4 +38,4 @@ def start_countdown() -> None:
 def leave() -> NoReturn:
     """Exit without Python's teardown, which would pull the compiler away under a thread that is in it."""
     sys.stdout.flush()
-    os._exit(0)
+    os._exit(failed.is_set())

@@ -34,16 +34,31 @@ class Service:
         self.failures = FailureRuns(database, settings.failure_limit, settings.failure_pause_seconds)
         self.marked_captures: Counter[tuple[str, str]] = Counter()  # By key, and what came of them.
         self.ready = False
-        self._upkeep = Periodic(
-            "upkeep", self._follow, self.audit.flush, self.failures.sync, self.pack, database.scrub
-        )
+        self.leads = True  # Of several workers, one does what is needed only once.
+        self._upkeep = Periodic("upkeep")
+        self._announced = False
         self._trainer = Trainer(database, settings)
         self._retention = Periodic("retention", Retention(database, self.audit, settings).run)
         self._webhook: Webhook | None = None
 
+    def load_first(self) -> None:
+        """Wait until ready, leaving no thread running, so that the process may be forked before `start`."""
+
+        def load() -> None:
+            self._load()
+            loader.stopping.set()
+
+        loader = Periodic("load", load)  # On a thread, or a signal would wait for the compiler.
+        loader.start()
+        loader.join()
+
     def start(self) -> None:
         """Return at once. `ready` turns true when the gallery is loaded and the kernels are warm."""
+        duties = self._lead, self.audit.flush, self.failures.sync, self.pack, self.database.scrub
+        self._upkeep = Periodic("upkeep", self._follow, *(duties if self.leads else ()))
         self._upkeep.start()
+        if not self.leads:
+            return
         self._retention.start()
         if self.settings.webhook_url and self.settings.webhook_secret:
             url, secret = self.settings.webhook_url, self.settings.webhook_secret
@@ -74,6 +89,13 @@ class Service:
             with self.database.write(erasing=True) as connection:
                 models.discard(connection, version)
 
+    def _lead(self) -> None:
+        if self.ready and not self._announced:
+            self._announced = True
+            if self.settings.train and not self._upkeep.stopping.is_set():
+                self._trainer.start()
+            log.info("Ready, with %d samples.", len(self.replica.last_seen.recognizer.gallery))
+
     def mend(self) -> None:
         """Remake what is derived from the ROIs, after an upgrade, a restore or an operator's slip."""
         templates.rebuild(self.database)
@@ -89,10 +111,7 @@ class Service:
         cv2.setNumThreads(1)
         cv2.utils.logging.setLogLevel(cv2.utils.logging.LOG_LEVEL_SILENT)  # It reports damaged files as text.
         self.mend()
-        samples = len(self.replica.current().recognizer.gallery)
+        self.replica.current()
         gc.collect()
         gc.freeze()  # Spares every later collection a walk through the libraries and the gallery.
-        if self.settings.train and not (self._trainer.is_alive() or self._upkeep.stopping.is_set()):
-            self._trainer.start()
         self.ready = True
-        log.info("Ready, with %d samples.", samples)

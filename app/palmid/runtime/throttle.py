@@ -4,10 +4,11 @@ import math
 import threading
 import time
 from collections.abc import Mapping
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from palmid.errors import RefusalError
 from palmid.runtime.access import Caller
+from palmid.sharing import Shared
 from palmid.storage import failures
 from palmid.storage.database import Database
 
@@ -16,26 +17,34 @@ LONGEST_HOLD_SECONDS = 4  # Under the time that HTTP clients commonly wait for a
 
 
 class RateLimit:
-    """A token bucket for each key, kept as the time when it will be full again. For one thread."""
+    """A token bucket for each key, kept as the time when it will be full again."""
 
     def __init__(self, per_second: float) -> None:
         self._interval = 1 / per_second
-        self._full_at: dict[str, float] = {}
+        self._full_at = Shared[dict[str, float]]({})
 
     def admit(self, caller: Caller) -> None:
         if caller.may("admin"):
             return
-        now = time.monotonic()
-        full_at = max(self._full_at.get(caller.name, now), now)
-        if (wait := full_at - now - BURST_SECONDS) > 0:
-            raise RefusalError(
-                "rate_limited", "This key is sending too fast. Wait and retry.", retry_after=wait
-            )
-        self._full_at[caller.name] = full_at + self._interval
+        with self._full_at as times:
+            now = _drop_past(times)
+            full_at = times.get(caller.name, now)
+            if (wait := full_at - now - BURST_SECONDS) > 0:
+                raise RefusalError(
+                    "rate_limited", "This key is sending too fast. Wait and retry.", retry_after=wait
+                )
+            times[caller.name] = full_at + self._interval
 
 
-@dataclass(frozen=True)
-class Unsaved:
+def _drop_past(times: dict[str, float]) -> float:
+    """Return the present."""
+    now = time.monotonic()
+    for name in [name for name, moment in times.items() if moment <= now]:
+        del times[name]
+    return now
+
+
+class Unsaved(NamedTuple):
     """What this replica has seen of a run, and the database has not."""
 
     ended: bool = False  # By a match, so the stored length no longer counts.
@@ -58,56 +67,65 @@ class FailureRuns:
 
     def __init__(self, database: Database, limit: int, pause: float) -> None:
         self._database, self._limit, self._pause = database, limit, pause
-        self._lock, self._syncing = threading.Lock(), threading.Lock()
-        self._lengths: dict[str, int] = {}
-        self._unsaved: dict[str, Unsaved] = {}
-        self._next_turn: dict[str, float] = {}
+        # From the newest to the oldest. A run's length is what `_recent` makes of that in `_lengths`.
+        self._recent = Shared[dict[str, Unsaved]]({})
+        self._saving: dict[str, Unsaved] = {}  # Counted in `_lengths`. Only one worker syncs.
+        self._lengths = Shared[dict[str, int]]({})
+        self._next_turn = Shared[dict[str, float]]({})
+        self._syncing = threading.Lock()
 
     def admit(self, caller: Caller, subject_id: str | None) -> None:
-        with self._lock:
-            if any(self._lengths.get(run, 0) >= self._limit for run in _runs(caller, subject_id)):
-                now = time.monotonic()
-                turn = max(self._next_turn.get(caller.name, now), now)
-                if (wait := turn - now - min(2 * self._pause, LONGEST_HOLD_SECONDS)) > 0:
-                    detail = "Too many attempts in a row have failed. Wait and retry."
-                    raise RefusalError("slowed_down", detail, retry_after=wait)
-                self._next_turn[caller.name] = turn + self._pause
+        if not (runs := _runs(caller, subject_id)):
+            return
+        with self._recent as recent:
+            if max(self._length(run, recent) for run in runs) < self._limit:
+                return
+        with self._next_turn as turns:
+            now = _drop_past(turns)
+            turn = turns.get(caller.name, now)
+            if (wait := turn - now - min(2 * self._pause, LONGEST_HOLD_SECONDS)) > 0:
+                detail = "Too many attempts in a row have failed. Wait and retry."
+                raise RefusalError("slowed_down", detail, retry_after=wait)
+            turns[caller.name] = turn + self._pause
 
     def hold(self, caller: Caller) -> float:
         """The seconds until the turn that the key has borrowed."""
-        return max(self._next_turn.get(caller.name, -math.inf) - self._pause - time.monotonic(), 0)
+        return max(self._next_turn.read().get(caller.name, -math.inf) - self._pause - time.monotonic(), 0)
 
     def record(self, caller: Caller, subject_id: str | None, *, matched: bool) -> None:
-        attempt = Unsaved(matched, int(not matched), time.monotonic())
-        with self._lock:
-            attempts = {
-                run: attempt for run in _runs(caller, subject_id) if not matched or self._lengths.get(run)
-            }
-            self._unsaved |= _joined(self._unsaved, attempts)
-            self._lengths |= _extended(self._lengths, attempts)
+        if runs := _runs(caller, subject_id):
+            attempt = Unsaved(matched, int(not matched), time.monotonic())
+            with self._recent as recent:
+                attempts = {run: attempt for run in runs if not matched or self._length(run, recent)}
+                recent |= _joined(recent, attempts)
 
     def sync(self) -> None:
         """While the database refuses writes, this replica's counts wait, and go on pacing its keys."""
         with self._syncing:
-            with self._lock:
-                oldest = time.monotonic() - failures.FORGOTTEN_AFTER.total_seconds()
-                attempts = {run: seen for run, seen in self._unsaved.items() if seen.at > oldest}
-                self._unsaved = {}
+            with self._recent as recent, self._lengths as lengths:
+                lengths |= _extended(lengths, recent)
+                unsaved = self._saving | _joined(self._saving, recent)
+                recent.clear()
+            oldest = time.monotonic() - failures.FORGOTTEN_AFTER.total_seconds()
+            self._saving = {run: seen for run, seen in unsaved.items() if seen.at > oldest}
             try:
-                if attempts:
+                if self._saving:
                     with self._database.write() as connection:
-                        failures.set_lengths(connection, _extended(failures.lengths(connection), attempts))
-                    attempts = {}
+                        stored = failures.lengths(connection)
+                        failures.set_lengths(connection, _extended(stored, self._saving))
+                    self._saving = {}
             finally:
-                with self._lock:
-                    self._unsaved = attempts | _joined(attempts, self._unsaved)
                 self._refresh()
+
+    def _length(self, run: str, recent: Mapping[str, Unsaved]) -> int:
+        return _extended(self._lengths.read(), {run: recent.get(run, Unsaved())})[run]
 
     def _refresh(self) -> None:
         with self._database.connect() as connection:
-            lengths = failures.lengths(connection)
-        with self._lock:
-            self._lengths = lengths | _extended(lengths, self._unsaved)
+            stored = failures.lengths(connection)
+        with self._recent, self._lengths as lengths:  # Whoever reads the lengths holds the first.
+            lengths.clear()
+            lengths |= stored | _extended(stored, self._saving)
 
 
 def _runs(caller: Caller, subject_id: str | None) -> list[str]:

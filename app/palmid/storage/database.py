@@ -2,7 +2,6 @@
 
 import hashlib
 import re
-import threading
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, suppress
 from pathlib import Path
@@ -13,6 +12,7 @@ from sqlalchemy import URL, Connection, make_url
 from sqlalchemy.exc import ArgumentError, DBAPIError, IntegrityError
 
 from palmid.encryption import Keyring
+from palmid.sharing import Lock
 from palmid.storage import sealed
 from palmid.storage.backend import LOCK_SECONDS, Backend, SetupError, StorageError
 from palmid.storage.sqlite import Sqlite
@@ -46,7 +46,7 @@ class Database:
             self.file.name if self.file else f"{self.name}-{hashlib.sha256(place.encode()).hexdigest()[:8]}"
         )
         self.keep_erasures: Callable[[], bool] = lambda: False  # Says whether it erased anything itself.
-        self._turn = threading.Lock()  # SQLite's own lock is polled, which is slow and unfair among threads.
+        self._turn = Lock()  # SQLite's own lock is polled, which is slow and unfair.
 
     def folder(self, data_dir: Path) -> Path:
         """Where the files that go with this database are kept."""

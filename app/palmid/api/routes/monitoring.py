@@ -5,7 +5,7 @@ from typing import Literal
 
 from fastapi import Request, Response
 from fastapi.responses import PlainTextResponse
-from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, generate_latest
+from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4
 from pydantic import BaseModel
 
 from palmid.api.calls import MayMonitor, gate_of
@@ -37,8 +37,8 @@ def ready(request: Request) -> Health:
 
 @router.get("/metrics", response_class=PlainTextResponse, responses=problems())
 async def metrics(call: MayMonitor) -> Response:
-    """This process's metrics, for Prometheus. They can be read while the database is down."""
+    """This replica's metrics, for Prometheus. They can be read while the database is down."""
     with suppress(StorageError):
         await call.run(lambda _: None)  # Refuses a key that has just been revoked.
-    call.gate.journal.write()
-    return Response(generate_latest(call.gate.metrics.registry), media_type=CONTENT_TYPE_PLAIN_0_0_4)
+    text = await call.pool.run(lambda: call.gate.metrics.text(call.gate.counts()))
+    return Response(text, media_type=CONTENT_TYPE_PLAIN_0_0_4)
