@@ -56,7 +56,7 @@ class Machine:
         """The subjects, and those whose enrolment is still in the log."""
         with self.database.read() as connection:
             people = subjects.page(connection, after=None, limit=9)
-            entries = audit.page(connection, audit.Filter({"action": "enroll"}), before=None, limit=9)
+            ((entries, _),) = audit.page(connection, audit.Filter({"action": "enroll"}), before=None, limit=9)
         return ["".join(sorted(each.subject_id for each in found)) for found in (people, entries)]
 
 

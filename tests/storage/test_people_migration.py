@@ -50,4 +50,7 @@ def test_the_log_gives_names_and_sightings_and_counting_starts_now(database_url,
             assert not audit.older_than(connection, steady - 6 * HOUR, 9)
             assert not standings.unseen(connection, max(steady, now), 9)
             audit.rename(connection, "bob", "rob")
-            assert len(audit.page(connection, audit.Filter({"subject_id": "bob"}), before=None, limit=9)) == 2
+            ((entries, _),) = audit.page(
+                connection, audit.Filter({"subject_id": "bob"}), before=None, limit=9
+            )
+            assert len(entries) == 2

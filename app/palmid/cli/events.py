@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from palmid.cli.exits import connect
-from palmid.cli.terminal import AsJson, show_json, show_table, when
+from palmid.cli.terminal import AsJson, show_json_list, show_table, when
 from palmid.files.drafts import replacing
 
 if TYPE_CHECKING:
@@ -40,7 +40,7 @@ def audit(
             for chunk in gallery.audit_csv(**filters):
                 typer.echo(chunk, nl=False)
         elif as_json:
-            show_json(list(gallery.audit(**filters)))
+            show_json_list(gallery.audit(**filters))
         else:
             headings = ("Time", "Key", "Action", "Subject", "Outcome", "Detail")
             show_table(headings, map(_row, islice(gallery.audit(**filters), SHOWN)))

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from palmid.cli.exits import connect
-from palmid.cli.terminal import AsJson, count, plain, say, show_json, show_table, when
+from palmid.cli.terminal import AsJson, count, plain, say, show_json, show_json_list, show_table, when
 
 if TYPE_CHECKING:
     from palmid.storage.records import Subject
@@ -33,7 +33,7 @@ def list_subjects(
     with connect(as_json) as gallery:
         subjects = gallery.subjects(query or "")
         if as_json:
-            show_json(list(subjects))
+            show_json_list(subjects)
         else:
             _show(subjects)
 

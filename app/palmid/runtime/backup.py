@@ -14,7 +14,7 @@ from palmid.runtime.access import ADMIN_NAME, by_operator
 from palmid.runtime.ledger import redo
 from palmid.runtime.scratch import scratch_file
 from palmid.settings import Settings, sqlite_url
-from palmid.storage import audit, backups, erasures, rekeying, state
+from palmid.storage import audit, backups, directory, erasures, rekeying, state
 from palmid.storage.database import Database, SetupError, StorageError
 from palmid.storage.migrate import migrate, version_of
 
@@ -121,6 +121,7 @@ def _prepare(backup: Database, copy: Path) -> None:
     migrate(backup)
     with backup.write() as connection:
         rekeying.rekey(connection)
+        directory.mend(connection)
     templates.rebuild(backup)  # Now, or running replicas could not answer until they had done it.
 
 

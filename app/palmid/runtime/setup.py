@@ -8,7 +8,7 @@ from palmid.runtime import scratch
 from palmid.runtime.access import ADMIN_NAME, by_operator, digest, generate_key
 from palmid.runtime.ledger import Ledger
 from palmid.settings import Settings
-from palmid.storage import api_keys, audit, rekeying
+from palmid.storage import api_keys, audit, directory, rekeying
 from palmid.storage.database import Connection, Database
 from palmid.storage.migrate import migrate
 from palmid.storage.records import Action
@@ -24,6 +24,7 @@ def open_database(settings: Settings) -> Database:
         with database.write(patient=True) as connection:
             if rekeying.rekey(connection):
                 audit.add(connection, [by_operator("encrypt")])
+            directory.mend(connection)
         rekeying.purge(database)
         scratch.sweep(database, settings.data_dir)
         database.keep_erasures = Ledger(database, settings.data_dir).sync

@@ -2,17 +2,18 @@
 
 import json
 import os
-import random
 import signal
 import sys
 import threading
+from itertools import groupby
 
 from palmid.encryption import Keyring
 from palmid.storage import jobs, models, samples, state
 from palmid.storage.database import Connection, Database, StorageError
-from palmid.storage.records import Job
+from palmid.storage.records import Job, TemplateRow
 
 NICENESS = 10
+DRAWN_TOGETHER = 500
 
 
 def run(database: Database, job: Job) -> None:
@@ -44,8 +45,7 @@ def fit(database: Database, job: Job) -> tuple[int, bytes | None]:
     rebuild(database)
     with database.read() as connection:
         revision = state.read(connection).gallery_revision
-        palm_ids = _choose_palms(connection, TRAINING_SAMPLES, recipe.seed)
-        chosen = to_samples(samples.of_palms(connection, palm_ids))
+        chosen = to_samples(_choose(connection, TRAINING_SAMPLES, recipe.seed))
     if not chosen:
         return revision, None
     with database.write() as connection:
@@ -60,17 +60,21 @@ def publish(database: Database, job: Job, revision: int, model: bytes | None) ->
             jobs.succeed(connection, job, models.replace(connection, model, job.recipe, revision))
 
 
-def _choose_palms(connection: Connection, wanted: int, seed: int) -> list[int]:
+def _choose(connection: Connection, wanted: int, seed: int) -> list[TemplateRow]:
     """Whole palms, at random, until they have the `wanted` number of samples."""
-    sizes = samples.palm_sizes(connection)
-    random.Random(seed).shuffle(sizes)
-    chosen = []
-    for palm_id, size in sizes:
-        if wanted <= 0:
+    import numpy as np  # Late, as in `fit`.
+
+    ids, chosen = samples.palm_ids(connection), list[TemplateRow]()
+    order = ids.start + np.random.default_rng(seed).permutation(len(ids))
+    for start in range(0, len(order), DRAWN_TOGETHER):
+        drawn = order[start : start + DRAWN_TOGETHER].tolist()
+        rows = samples.of_palms(connection, drawn)
+        palms = {palm_id: list(its) for palm_id, its in groupby(rows, lambda row: row.palm_id)}
+        for palm_id in drawn:
+            chosen += palms.get(palm_id, ()) if len(chosen) < wanted else ()
+        if len(chosen) >= wanted:
             break
-        chosen.append(palm_id)
-        wanted -= size
-    return sorted(chosen)
+    return sorted(chosen, key=lambda row: (row.palm_id, row.sample_id))
 
 
 def _exit_with_parent(pipe: int) -> None:

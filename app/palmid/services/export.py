@@ -13,7 +13,7 @@ from palmid.storage import audit, directory, erasures, samples, state, subjects
 from palmid.storage.database import Connection
 from palmid.storage.records import Subject
 
-PAGE = 200
+PAGE = 100  # Subjects, whose ROIs are read together.
 
 
 def export(context: Context, query: ExportQuery) -> Generator[bytes, None, None]:
@@ -24,7 +24,7 @@ def export(context: Context, query: ExportQuery) -> Generator[bytes, None, None]
         context.record(connection, "export", query.subject_id)
         if subject:  # Read now, as a rename or an erasure could come before the download.
             history = to_json(audit.history(connection, subject.subject_id), indent=2)
-            chunks = list(_archive(context, connection, 1, [subject], {"audit.json": history}))
+            chunks = list(_archive(context, connection, 1, [[subject]], {"audit.json": history}))
             return (chunk for chunk in chunks)
     return _everybody(context)
 
@@ -32,10 +32,10 @@ def export(context: Context, query: ExportQuery) -> Generator[bytes, None, None]
 def _everybody(context: Context) -> Generator[bytes, None, None]:
     groups = context.caller.groups
 
-    def pages() -> Iterator[Subject]:
+    def pages() -> Iterator[list[Subject]]:
         after = None
         while page := subjects.page(connection, after=after, limit=PAGE, groups=groups):
-            yield from page
+            yield page
             after = page[-1].subject_id
 
     with context.database.read() as connection:
@@ -43,22 +43,30 @@ def _everybody(context: Context) -> Generator[bytes, None, None]:
 
 
 def _archive(
-    context: Context, connection: Connection, count: int, found: Iterable[Subject], extras: dict[str, bytes]
+    context: Context,
+    connection: Connection,
+    count: int,
+    pages: Iterable[list[Subject]],
+    extras: dict[str, bytes],
 ) -> Iterator[bytes]:
     recipe = state.read(connection).recipe
     manifest = archive.Manifest(created_at=datetime.now(UTC), subjects=count, recipe=recipe)
-    entries = (_entry(connection, subject) for subject in found)
+    entries = (entry for page in pages for entry in _entries(connection, page))
     return archive.write_archive(manifest, entries, context.database.keyring, extras)
 
 
-def _entry(connection: Connection, subject: Subject) -> archive.Subject:
-    pngs = samples.pngs(connection, subject.sample_ids)
-    marks = erasures.of_samples(connection, subject.sample_ids)
-    palms = [
-        archive.Palm(
-            palm.hand,
-            [archive.Sample(pngs[one.id], marks[one.id], one.created_at.isoformat()) for one in palm.samples],
-        )
-        for palm in subject.palms
-    ]
-    return archive.Subject(subject.model_dump(mode="json", exclude={"palms"}), palms)
+def _entries(connection: Connection, page: list[Subject]) -> Iterator[archive.Subject]:
+    ids = [sample_id for subject in page for sample_id in subject.sample_ids]
+    pngs, marks = samples.pngs(connection, ids), erasures.of_samples(connection, ids)
+    for subject in page:
+        palms = [
+            archive.Palm(
+                palm.hand,
+                [
+                    archive.Sample(pngs[one.id], marks[one.id], one.created_at.isoformat())
+                    for one in palm.samples
+                ],
+            )
+            for palm in subject.palms
+        ]
+        yield archive.Subject(subject.model_dump(mode="json", exclude={"palms"}), palms)

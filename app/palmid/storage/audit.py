@@ -1,6 +1,6 @@
 """The audit log."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
 from math import inf
@@ -9,8 +9,10 @@ from typing import Any
 from sqlalchemy import (
     ColumnElement,
     Connection,
+    Select,
     and_,
     delete,
+    false,
     func,
     insert,
     or_,
@@ -25,6 +27,10 @@ from palmid.storage.records import AuditEntry, Event
 from palmid.storage.standings import SEPARATOR
 from palmid.storage.tables import audit, renames
 
+FIRST_STRETCH, LONGEST_STRETCH = 2500, 250_000  # Entries that one statement looks at.
+
+ENTRY = [audit.c[name] for name in AuditEntry.model_fields]
+_PLACE, _NEWEST_FIRST = tuple_(audit.c.at, audit.c.id), (audit.c.at.desc(), audit.c.id.desc())
 _TEXTS = (
     audit.c.actor,
     audit.c.action,
@@ -75,30 +81,80 @@ def _follow_subjects(connection: Connection, rows: Sequence[dict[str, Any]]) -> 
             row["last_groups"] = end.last_groups
 
 
-def page(connection: Connection, wanted: Filter, *, before: int | None, limit: int) -> list[AuditEntry]:
-    """Entries newest first. By time, as batching leaves ids out of order."""
-    statement = select(audit).where(_passing(wanted)).order_by(audit.c.at.desc(), audit.c.id.desc())
+def page(
+    connection: Connection, wanted: Filter, *, before: int | None, limit: int
+) -> Iterator[tuple[list[AuditEntry], int | None]]:
+    """Up to `limit` entries, newest first: by time, as batching leaves ids out of order.
+
+    No index serves every filter, so the log is read in stretches. Each gives its entries, and the id to go
+    on from, which is None once the page is full or the log has ended.
+    """
+    stretch, since = FIRST_STRETCH, audit.c.at >= wanted.since if wanted.since else true()
+    while True:
+        earlier = _earlier(connection, wanted.before, before)
+        indexed, end = _narrowest(connection, wanted.equal, since & earlier, stretch)
+        later = (audit.c.at >= end.at) & (tuple(end) <= _PLACE) if end else since
+        statement = select(*ENTRY).where(earlier, later, _passing(connection, wanted, indexed))
+        found = entries(connection, statement.order_by(*_NEWEST_FIRST).limit(limit))
+        limit -= len(found)
+        before = end.id if end and limit else None
+        yield found, before
+        if before is None:
+            return
+        stretch = min(8 * stretch, LONGEST_STRETCH)
+
+
+def entries(connection: Connection, statement: Select[*tuple[Any, ...]]) -> list[AuditEntry]:
+    """From a statement that selects `ENTRY`."""
+    names = list(AuditEntry.model_fields)
+    return [AuditEntry(**dict(zip(names, row, strict=True))) for row in connection.execute(statement).all()]
+
+
+def _earlier(connection: Connection, until: datetime | None, before: int | None) -> ColumnElement[bool]:
+    """Only the tighter of the two bounds, or SQLite might search by the other."""
     if before:
         last = connection.execute(select(audit.c.at, audit.c.id).where(audit.c.id == before)).first()
         if last is None:  # It has expired, and so has all that is older.
-            return []
-        statement = statement.where(tuple_(audit.c.at, audit.c.id) < tuple(last))
-    return [AuditEntry.model_validate(row) for row in connection.execute(statement.limit(limit))]
+            return false()
+        if until is None or last.at < until:
+            return and_(audit.c.at <= last.at, tuple(last) > _PLACE)
+    return audit.c.at < until if until else true()
 
 
-def _passing(wanted: Filter) -> ColumnElement[bool]:
-    conditions = [audit.c[column] == value for column, value in wanted.equal.items()]
-    if wanted.since:
-        conditions.append(audit.c.at >= wanted.since)
-    if wanted.before:
-        conditions.append(audit.c.at < wanted.before)
+def _narrowest(
+    connection: Connection, equal: Mapping[str, str], times: ColumnElement[bool], stretch: int
+) -> tuple[str | None, Any]:
+    """The column on whose index a stretch reaches furthest back, and its last entry if more follow."""
+    ends = {}
+    for column in equal or [None]:
+        statement = select(audit.c.at, audit.c.id).where(
+            times, audit.c[column] == equal[column] if column else true()
+        )
+        ends[column] = connection.execute(
+            statement.order_by(*_NEWEST_FIRST).offset(stretch - 1).limit(1)
+        ).first()
+        if ends[column] is None:
+            return column, None
+    return min(ends.items(), key=lambda item: tuple(item[1] or ()))
+
+
+def _passing(connection: Connection, wanted: Filter, indexed: str | None) -> ColumnElement[bool]:
+    # SQLite has no statistics to choose an index by, and takes none for a column with something appended.
+    conditions = [
+        (audit.c[column] if column == indexed else audit.c[column] + "") == value
+        for column, value in wanted.equal.items()
+    ]
     if query := wanted.query:
         # SQLite knows the case of ASCII letters only, so the others are tried in their usual spellings.
         spellings = {query} if query.isascii() else {query, query.lower(), query.upper(), query.title()}
-        conditions.append(
-            or_(*(text.icontains(part, autoescape=True) for text in _TEXTS for part in spellings))
-        )
+        conditions.append(or_(*(_holds(connection, text, part) for text in _TEXTS for part in spellings)))
     return and_(visible_to(wanted.groups), *conditions)
+
+
+def _holds(connection: Connection, text: ColumnElement[str], part: str) -> ColumnElement[bool]:
+    """SQLite's LIKE ignores case by itself, several times faster than through `lower`."""
+    contains = text.contains if connection.dialect.name == "sqlite" else text.icontains
+    return contains(part, autoescape=True)
 
 
 def visible_to(groups: Collection[str]) -> ColumnElement[bool]:
@@ -113,8 +169,9 @@ def visible_to(groups: Collection[str]) -> ColumnElement[bool]:
 
 def history(connection: Connection, subject_id: str) -> list[AuditEntry]:
     """The entries about whoever has this id now, oldest first."""
-    statement = select(audit).where(_open_history(subject_id)).order_by(audit.c.at, audit.c.id)
-    return [AuditEntry.model_validate(row) for row in connection.execute(statement)]
+    return entries(
+        connection, select(*ENTRY).where(_open_history(subject_id)).order_by(audit.c.at, audit.c.id)
+    )
 
 
 def rename(connection: Connection, subject_id: str, new_id: str) -> None:

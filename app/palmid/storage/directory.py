@@ -1,15 +1,30 @@
-"""Finding subjects by their id or a value of their metadata."""
+"""Finding subjects by a part of their id or of a value of their metadata.
 
+Metadata may be encrypted, and no index may give it away, so a search reads everybody's. To make that quick,
+the texts are kept once more, in lower case and many subjects to a page. Pages are encrypted like metadata.
+"""
+
+import heapq
 import unicodedata
-from collections.abc import Collection, Iterator
+import zlib
+from collections import defaultdict
+from collections.abc import Collection, Iterator, Mapping
+from typing import Any
 
-from sqlalchemy import ColumnElement, Connection, Text, cast, func, select, true
+from sqlalchemy import Connection, bindparam, delete, func, insert, select
 
-from palmid.storage import standings, state
-from palmid.storage.sealed import keyring_of
-from palmid.storage.tables import memberships, subjects
+from palmid.storage import state
+from palmid.storage.tables import directory, memberships, subjects
 
-BATCH = 2000
+PAGES = 4096  # A change rewrites one, and a search pays for each. An id's checksum chooses its page.
+BATCH = 100
+END = "\0"  # Of an id, and of its text. Neither an id nor a query can hold one.
+
+_NUMBERED = directory.c.number.in_(bindparam("numbers", expanding=True))
+_READ, _DELETE = (
+    select(directory.c.number, directory.c.texts).where(_NUMBERED),
+    delete(directory).where(_NUMBERED),
+)
 
 
 def fold(text: str) -> str:
@@ -19,37 +34,82 @@ def fold(text: str) -> str:
 def count(connection: Connection, groups: Collection[str] = ()) -> int:
     if not groups:
         return state.read(connection).subjects
-    members = select(func.count(memberships.c.subject_id.distinct())).where(memberships.c.name.in_(groups))
-    return connection.execute(members).scalar_one()
+    members = func.count(memberships.c.subject_id.distinct()) if len(groups) > 1 else func.count()
+    return connection.execute(select(members).where(memberships.c.name.in_(groups))).scalar_one()
 
 
 def search(
     connection: Connection, query: str, *, groups: Collection[str], after: str | None, limit: int
 ) -> tuple[list[str], int]:
-    """The first ids past `after` of the subjects that hold `query`, and the number of all that do.
-
-    Metadata may be encrypted, and no index may give it away, so every subject's is read.
-    """
-    wanted, found, total = fold(query), list[str](), 0
-    later = subjects.c.id > after if after else true()  # The database has its own order of text.
-    statement = select(subjects.c.id, subjects.c.folded_id, subjects.c.metadata, later)
-    possible = true() if keyring_of(connection.dialect).key_id else _may_hold(wanted)
-    statement = statement.where(standings.within(subjects.c.id, groups), possible).order_by(subjects.c.id)
-    with connection.execute(statement.execution_options(yield_per=BATCH)) as rows:
-        for subject_id, folded_id, metadata, is_later in rows:
-            if wanted in folded_id or (metadata and wanted in fold("\n".join(_values(metadata)))):
-                total += 1
-                if is_later and len(found) < limit:
-                    found.append(subject_id)
-    return found, total
+    """The first ids past `after`, by code point, of the subjects that hold `query`, and their number."""
+    wanted, found = fold(query), list[str]()
+    with connection.execute(select(directory.c.texts).execution_options(yield_per=BATCH)) as pages:
+        for page in pages.scalars():
+            if wanted in (texts := page.decode()):
+                found += [subject_id for subject_id, text in _entries(texts) if wanted in text]
+    if groups and found:
+        members = select(memberships.c.subject_id).where(memberships.c.name.in_(groups))
+        found = [*set(found).intersection(connection.scalars(members))]
+    return heapq.nsmallest(limit, (one for one in found if one > (after or ""))), len(found)
 
 
-def _may_hold(wanted: str) -> ColumnElement[bool]:
-    """A quick test that misses nobody. Stored JSON is ASCII: any other letter is an escape, and passes."""
-    # In a Turkish locale, PostgreSQL's "I" is no capital "i".
-    text = cast(subjects.c.metadata, Text().with_variant(Text(collation="C"), "postgresql"))
-    in_id = subjects.c.folded_id.contains(wanted, autoescape=True)
-    return in_id | text.icontains(wanted, autoescape=True) | text.contains("\\", autoescape=True)
+def change(connection: Connection, changes: Mapping[str, dict[str, Any] | None]) -> None:
+    """Note the metadata of these subjects, or with None that they have gone."""
+    numbers = {"numbers": [*{_number(subject_id) for subject_id in changes}]}
+    pages: dict[int, dict[str, str]] = defaultdict(dict)
+    pages |= {
+        number: dict(_entries(page.decode())) for number, page in connection.execute(_READ, numbers).all()
+    }
+    for subject_id, metadata in changes.items():
+        if metadata is None:
+            pages[_number(subject_id)].pop(subject_id, None)
+        else:
+            pages[_number(subject_id)][subject_id] = _text(fold(subject_id), metadata)
+    connection.execute(_DELETE, numbers)
+    _write(
+        connection,
+        {number: "".join(map(_entry, page, page.values())).encode() for number, page in pages.items()},
+    )
+
+
+def mend(connection: Connection) -> None:
+    """Make every page anew if anybody is left out, as after an upgrade."""
+    if (connection.scalar(select(func.sum(directory.c.subjects))) or 0) == count(connection):
+        return
+    pages: dict[int, bytearray] = defaultdict(bytearray)
+    everybody = select(subjects.c.id, subjects.c.folded_id, subjects.c.metadata)
+    with connection.execute(everybody.execution_options(yield_per=10 * BATCH)) as rows:
+        for subject_id, folded_id, metadata in rows:
+            pages[_number(subject_id)] += _entry(subject_id, _text(folded_id, metadata)).encode()
+    connection.execute(delete(directory))
+    for number in sorted(pages):
+        _write(connection, {number: bytes(pages.pop(number))})
+
+
+def _write(connection: Connection, pages: Mapping[int, bytes]) -> None:
+    if rows := [
+        {"number": number, "subjects": page.count(END.encode()) // 2, "texts": page}
+        for number, page in pages.items()
+        if page
+    ]:
+        connection.execute(insert(directory), rows)
+
+
+def _number(subject_id: str) -> int:
+    return zlib.crc32(subject_id.encode()) % PAGES
+
+
+def _entry(subject_id: str, text: str) -> str:
+    return f"{subject_id}{END}{text}{END}"
+
+
+def _entries(page: str) -> Iterator[tuple[str, str]]:
+    parts = page.split(END)
+    return zip(parts[:-1:2], parts[1::2], strict=True)
+
+
+def _text(folded_id: str, metadata: dict[str, Any]) -> str:
+    return "\n".join([folded_id, *map(fold, _values(metadata))]).replace(END, "\n")
 
 
 def _values(item: object) -> Iterator[str]:

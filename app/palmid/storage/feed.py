@@ -8,7 +8,7 @@ from datetime import UTC, datetime, timedelta
 
 from sqlalchemy import Connection, func, select, update
 
-from palmid.storage.audit import visible_to
+from palmid.storage.audit import ENTRY, LONGEST_STRETCH, entries, visible_to
 from palmid.storage.records import AuditEntry
 from palmid.storage.tables import audit, now, webhook
 
@@ -26,13 +26,23 @@ def read(
     connection: Connection, cursor: str, limit: int, groups: Collection[str] = ()
 ) -> tuple[list[AuditEntry], str]:
     """The entries after a cursor, and the cursor after them. Call this in a transaction."""
-    later = select(audit).where(audit.c.id > _position(connection, cursor)).order_by(audit.c.id)
-    rows = connection.execute(later.where(visible_to(groups)).limit(limit)).all()
-    last = rows[-1] if rows else None
-    if groups and len(rows) < limit:  # Pass what is hidden too, or each call would read it again.
-        last = connection.execute(later.order_by(None).order_by(audit.c.id.desc()).limit(1)).first()
-    following = cursor_after(AuditEntry.model_validate(last)) if last else cursor
-    return [AuditEntry.model_validate(row) for row in rows], following
+    position, found = _position(connection, cursor), list[AuditEntry]()
+    newest = entries(
+        connection, select(*ENTRY).where(audit.c.id > position).order_by(audit.c.id.desc()).limit(1)
+    )
+    if not newest:
+        return [], cursor
+    position = max(position, (connection.scalar(select(func.min(audit.c.id))) or 0) - 1)
+    for start in range(
+        position, newest[0].id, LONGEST_STRETCH
+    ):  # Few may be visible, and a statement is timed.
+        later = select(*ENTRY).where(
+            audit.c.id.between(start + 1, start + LONGEST_STRETCH), visible_to(groups)
+        )
+        found += entries(connection, later.order_by(audit.c.id).limit(limit - len(found)))
+        if len(found) == limit:
+            return found, cursor_after(found[-1])
+    return found, cursor_after(newest[0])  # Past what is hidden too, or each call would read it again.
 
 
 def _position(connection: Connection, cursor: str) -> int:

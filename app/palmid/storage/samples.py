@@ -31,19 +31,15 @@ def removed_since(connection: Connection, revision: int) -> Sequence[int]:
     return connection.scalars(select(tombstones.c.sample_id).where(tombstones.c.revision > revision)).all()
 
 
-def palm_sizes(connection: Connection) -> list[tuple[int, int]]:
-    """Each palm's id and number of samples."""
-    statement = (
-        select(samples.c.palm_id, func.count()).group_by(samples.c.palm_id).order_by(samples.c.palm_id)
-    )
-    return [(palm_id, size) for palm_id, size in connection.execute(statement)]
+def palm_ids(connection: Connection) -> range:
+    """Every palm's id is among these."""
+    first, last = (connection.scalar(select(end(palms.c.id))) or 0 for end in (func.min, func.max))
+    return range(first, last + 1)
 
 
-def of_palms(connection: Connection, palm_ids: Sequence[int]) -> Iterator[TemplateRow]:
-    for start in range(0, len(palm_ids), BATCH):
-        statement = _TEMPLATES.where(samples.c.palm_id.in_(palm_ids[start : start + BATCH]))
-        for row in connection.execute(statement.order_by(samples.c.palm_id, samples.c.id)).all():
-            yield TemplateRow(*row)
+def of_palms(connection: Connection, palm_ids: Sequence[int]) -> list[TemplateRow]:
+    statement = _TEMPLATES.where(samples.c.palm_id.in_(palm_ids)).order_by(samples.c.palm_id, samples.c.id)
+    return [TemplateRow(*row) for row in connection.execute(statement).all()]
 
 
 def within(connection: Connection, ids: range) -> list[TemplateRow]:

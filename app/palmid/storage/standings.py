@@ -56,6 +56,12 @@ def within(subject_id: ColumnElement[str], groups: Collection[str]) -> ColumnEle
     return member if groups else true()
 
 
+def members(connection: Connection, group: str, after: str | None, limit: int) -> Sequence[str]:
+    later = memberships.c.subject_id > after if after else true()
+    statement = select(memberships.c.subject_id).where(memberships.c.name == group, later)
+    return connection.scalars(statement.order_by(memberships.c.subject_id).limit(limit)).all()
+
+
 def add(connection: Connection, newcomers: Sequence[NewSubject], revision: int) -> None:
     shared = {"revision": revision, "unseen_since": clock.stamp(connection)}
     connection.execute(

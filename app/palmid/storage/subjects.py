@@ -6,7 +6,7 @@ from typing import Any
 
 from sqlalchemy import ColumnElement, Connection, bindparam, delete, insert, select, true, update
 
-from palmid.storage import audit, erasures, key_pages, standings, state, tables
+from palmid.storage import audit, directory, erasures, key_pages, standings, state, tables
 from palmid.storage.directory import fold
 from palmid.storage.records import NewPalm, NewSubject, Palm, Place, Sample, Subject
 from palmid.storage.tables import new_mark, now, palms, renames, rois, samples, subjects, tombstones
@@ -20,15 +20,21 @@ def find(connection: Connection, subject_id: str) -> Subject | None:
 
 
 def with_ids(connection: Connection, subject_ids: Sequence[str]) -> list[Subject]:
-    return _select(connection, subjects.c.id.in_(subject_ids), len(subject_ids))
+    """Those that exist, in the order given."""
+    found = {
+        one.subject_id: one for one in _select(connection, subjects.c.id.in_(subject_ids), len(subject_ids))
+    }
+    return [found[subject_id] for subject_id in subject_ids if subject_id in found]
 
 
 def page(
     connection: Connection, *, after: str | None, limit: int, groups: Collection[str] = ()
 ) -> list[Subject]:
     """Subjects in the order of their ids. With `groups`, only their members."""
-    later = subjects.c.id > after if after else true()
-    return _select(connection, later & standings.within(subjects.c.id, groups), limit)
+    if groups:  # By their own index: a few members may be far apart among the subjects.
+        members = {one for group in groups for one in standings.members(connection, group, after, limit)}
+        return _select(connection, subjects.c.id.in_(members), limit)
+    return _select(connection, subjects.c.id > after if after else true(), limit)
 
 
 def metadata(connection: Connection, subject_id: str) -> dict[str, Any] | None:
@@ -57,6 +63,7 @@ def add(connection: Connection, newcomers: Sequence[NewSubject], new: Sequence[N
     ]:
         connection.execute(insert(subjects), rows)
         standings.add(connection, newcomers, revision)
+        directory.change(connection, {one.subject_id: one.metadata for one in newcomers})
     palm_ids = [palm.id or _add_palm(connection, palm) for palm in new]
     _add_samples(connection, zip(palm_ids, new, strict=True), revision)
     return palm_ids
@@ -90,6 +97,7 @@ def _add_samples(connection: Connection, new: Iterable[tuple[int, NewPalm]], rev
 
 def set_metadata(connection: Connection, subject_id: str, metadata: dict[str, Any]) -> None:
     connection.execute(update(subjects).where(subjects.c.id == subject_id).values(metadata=metadata))
+    directory.change(connection, {subject_id: metadata})
 
 
 def rename(connection: Connection, subject: Subject, new_id: str) -> None:
@@ -107,6 +115,7 @@ def rename(connection: Connection, subject: Subject, new_id: str) -> None:
     connection.execute(update(samples).where(samples.c.id.in_(sample_ids)).values(revision=revision))
     key_pages.discard(connection, sample_ids)
     standings.change(connection, new_id, subject.standing)
+    directory.change(connection, {old_id: None, new_id: subject.metadata})
     audit.rename(connection, old_id, new_id)
 
 
@@ -125,6 +134,7 @@ def remove_samples(connection: Connection, subject: Subject, sample_ids: Sequenc
     connection.execute(delete(palms).where(palms.c.id.in_(emptied)))
     if whole:
         connection.execute(delete(subjects).where(subjects.c.id == subject.subject_id))
+        directory.change(connection, {subject.subject_id: None})
         audit.close(connection, subject.subject_id, subject.groups)
     return whole
 

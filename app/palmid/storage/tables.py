@@ -107,6 +107,16 @@ subjects = Table(
     Column("metadata", SealedJson("metadata"), nullable=False),
 )
 
+# See `directory`.
+directory = Table(
+    "directory",
+    schema,
+    Column("number", Integer, primary_key=True, autoincrement=False),
+    Column("subjects", Integer, nullable=False),
+    spacer(),
+    Column("texts", Sealed("directory"), nullable=False),
+)
+
 # Apart from `subjects`, so that neither loading these nor noting a match touches any metadata.
 standings = Table(
     "standings",
@@ -264,6 +274,7 @@ audit = Table(
     Index(None, "actor", "at"),
     Index(None, "action", "at"),
     Index(None, "subject_id", "at"),
+    Index(None, "outcome", "at"),
     sqlite_autoincrement=True,
 )
 

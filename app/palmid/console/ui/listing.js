@@ -14,7 +14,13 @@ export function listing(path, layout, { empty, signal, query = {}, limit = 25 })
   let page;
 
   async function load(trail = wanted) {
-    const found = await call("GET", path, { query: { ...query, cursor: trail.at(-1), limit }, signal });
+    const found = { items: [], next: trail.at(-1) };
+    // A search of a long audit log answers with what it has found so far.
+    do {
+      const asked = { ...query, cursor: found.next, limit: limit - found.items.length };
+      const more = await call("GET", path, { query: asked, signal });
+      Object.assign(found, more, { items: [...found.items, ...more.items] });
+    } while (found.next && found.items.length < limit);
     return found.items.length || trail.length === 1 ? [found, trail] : load(trail.slice(0, -1));
   }
 
