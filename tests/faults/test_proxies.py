@@ -106,5 +106,6 @@ def test_a_signal_does_not_wait_for_the_compiler(tmp_path):
         process.send_signal(signal.SIGTERM)
         log = process.communicate(timeout=60)[1]
     assert process.returncode == 0
-    assert "shutdown complete" in log
+    assert "without waiting any longer" not in log
+    assert "Ready" not in log
     assert "Ready" not in log

@@ -92,10 +92,12 @@ def _serve_together(
 
     service.database.close()
     loading = sharing.start(lambda: _run_quietly(stand_in, _all(listeners)))  # It answers health checks.
-    service.load_first()
-    loading.terminate()
-    loading.join(1)
-    loading.kill()
+    try:
+        service.load_first()
+    finally:
+        loading.terminate()
+        loading.join(1)
+        loading.kill()
 
     service.database.close()
     try:

@@ -2,7 +2,7 @@
 
 import hashlib
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager, suppress
 from pathlib import Path
 from typing import Any
@@ -17,7 +17,7 @@ from palmid.storage import sealed
 from palmid.storage.backend import LOCK_SECONDS, Backend, SetupError, StorageError
 from palmid.storage.sqlite import Sqlite
 
-__all__ = ["Connection", "Database", "SetupError", "StorageError", "fetch_one"]
+__all__ = ["Connection", "Database", "SetupError", "StorageError"]
 
 # How long a server may take over a lone query, and over each statement of a transaction.
 QUERY_SECONDS = 5
@@ -106,19 +106,6 @@ class Database:
 
     def close(self) -> None:
         self._backend.close()
-
-
-def fetch_one(
-    connection: Connection, statement: str, parameters: Sequence[object] = (), **options: Any
-) -> Any:
-    """One row straight from the driver, without the time that SQLAlchemy takes over a result."""
-    driver: Any = connection.connection.driver_connection
-    try:
-        return driver.execute(statement, parameters, **options).fetchone()
-    except driver.Error as error:
-        connection.invalidate()
-        connection.engine.dispose()  # After a failover the pool's other connections are dead too.
-        raise StorageError.of(error) from error
 
 
 def _parse(text: str) -> tuple[URL, str]:
