@@ -5,6 +5,7 @@ import logging
 from collections import Counter
 
 import cv2
+from PIL import Image
 from threadpoolctl import threadpool_limits
 
 from palmid import capture
@@ -110,6 +111,8 @@ class Service:
         threadpool_limits(1)
         cv2.setNumThreads(1)
         cv2.utils.logging.setLogLevel(cv2.utils.logging.LOG_LEVEL_SILENT)  # It reports damaged files as text.
+        # malloc gives blocks this large back. Each worker would keep a large picture's worth of smaller ones.
+        Image.core.set_block_size(64 << 20)  # type: ignore[attr-defined]
         self.mend()
         self.replica.current()
         gc.collect()
