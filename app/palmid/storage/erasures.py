@@ -19,6 +19,10 @@ BATCH = 2000
 
 # Release 0.1.0 kept no marks. Its audit entries tell instead, as it could not rename anybody.
 _UNMARKED = select(audit.c.subject_id, audit.c.detail).where(audit.c.kept_from.is_(None))
+_AMONG = select(erasures.c.mark, erasures.c.whole).where(
+    erasures.c.mark.in_(bindparam("marks", expanding=True))
+)
+_SINCE = select(erasures).where(erasures.c.id >= bindparam("first")).order_by(erasures.c.id)
 
 
 class Entry(NamedTuple):
@@ -39,8 +43,7 @@ def used(connection: Connection, marks: Collection[bytes]) -> set[bytes]:
 
 def among(connection: Connection, marks: Collection[bytes]) -> dict[bytes, bool]:
     """Those of the marks that were erased, each with whether its subject was."""
-    statement = select(erasures.c.mark, erasures.c.whole).where(erasures.c.mark.in_(marks))
-    return dict(connection.execute(statement).all())
+    return dict(connection.execute(_AMONG, {"marks": list(marks)}).all())
 
 
 def owners(connection: Connection, marks: Collection[bytes] | None = None) -> dict[bytes, str]:
@@ -65,8 +68,7 @@ def add(connection: Connection, marks: Mapping[bytes, bool]) -> None:
 
 
 def since(connection: Connection, first_id: int = 0) -> list[Entry]:
-    statement = select(erasures).where(erasures.c.id >= first_id).order_by(erasures.c.id)
-    return [Entry(*row) for row in connection.execute(statement)]
+    return [Entry(*row) for row in connection.execute(_SINCE, {"first": first_id})]
 
 
 def erased_unmarked(connection: Connection, subject_ids: Collection[str], after: datetime) -> set[str]:

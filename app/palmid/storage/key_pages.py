@@ -7,7 +7,7 @@ It exists only while some sample has a higher id, so no new sample can belong in
 from collections.abc import Collection
 from contextlib import suppress
 
-from sqlalchemy import Connection, bindparam, delete, func, insert, select
+from sqlalchemy import Connection, Integer, bindparam, delete, func, insert, select
 
 from palmid.storage.sealed import UnreadableError
 from palmid.storage.tables import key_pages, samples
@@ -18,6 +18,10 @@ _LAST_ID = select(func.coalesce(func.max(samples.c.id), 0)).scalar_subquery()
 _ENTRIES = select(key_pages.c.entries).where(key_pages.c.number == bindparam("number"))
 _COUNT = select(func.count()).select_from(key_pages).scalar_subquery()
 _PROGRESS = select(_LAST_ID, _COUNT)
+_DISCARD = delete(key_pages).where(key_pages.c.number.in_(bindparam("numbers", expanding=True)))
+_DISCARD_UNFILLED = delete(key_pages).where(
+    key_pages.c.number >= _LAST_ID // bindparam("size", type_=Integer)
+)
 
 
 def ids(number: int) -> range:
@@ -50,6 +54,5 @@ def add(connection: Connection, number: int, entries: bytes) -> None:
 
 def discard(connection: Connection, sample_ids: Collection[int]) -> None:
     """Call this after deleting or changing samples, in the same transaction."""
-    number = key_pages.c.number
-    connection.execute(delete(key_pages).where(number.in_({each // SIZE for each in sample_ids})))
-    connection.execute(delete(key_pages).where(number >= _LAST_ID // SIZE))
+    connection.execute(_DISCARD, {"numbers": list({each // SIZE for each in sample_ids})})
+    connection.execute(_DISCARD_UNFILLED, {"size": SIZE})

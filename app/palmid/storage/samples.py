@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
-from sqlalchemy import Connection, func, select, update
+from sqlalchemy import Connection, bindparam, func, select, update
 
 from palmid.storage import key_pages
 from palmid.storage.records import TemplateRow
@@ -18,17 +18,22 @@ _TEMPLATES = select(
     samples.c.template_version,
     samples.c.template,
 ).join(palms)
+_ADDED = (
+    _TEMPLATES.where(samples.c.revision > bindparam("since"))
+    .order_by(samples.c.revision, samples.c.id)
+    .execution_options(yield_per=BATCH)
+)
+_REMOVED = select(tombstones.c.sample_id).where(tombstones.c.revision > bindparam("since"))
 
 
 def added_since(connection: Connection, revision: int) -> Iterator[list[TemplateRow]]:
-    statement = _TEMPLATES.where(samples.c.revision > revision).order_by(samples.c.revision, samples.c.id)
-    with connection.execute(statement.execution_options(yield_per=BATCH)) as result:
+    with connection.execute(_ADDED, {"since": revision}) as result:
         for rows in result.partitions():
             yield [TemplateRow(*row) for row in rows]
 
 
 def removed_since(connection: Connection, revision: int) -> Sequence[int]:
-    return connection.scalars(select(tombstones.c.sample_id).where(tombstones.c.revision > revision)).all()
+    return connection.scalars(_REMOVED, {"since": revision}).all()
 
 
 def palm_ids(connection: Connection) -> range:

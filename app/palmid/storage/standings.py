@@ -29,25 +29,29 @@ _GROUPS = (
     .where(memberships.c.subject_id == standings.c.subject_id)
     .scalar_subquery()
 )
-_STANDINGS = select(standings.c.subject_id, _GROUPS, standings.c.suspended, standings.c.valid_until)
+COLUMNS = _GROUPS, standings.c.suspended, standings.c.valid_until  # What `from_columns` takes.
 _OF = (
-    select(subjects.c.id, *_STANDINGS.selected_columns[1:])
+    select(subjects.c.id, *COLUMNS)
     .outerjoin_from(subjects, standings)
     .where(subjects.c.id.in_(bindparam("ids", expanding=True)))
+)
+_CHANGED = (
+    select(standings.c.subject_id, *COLUMNS)
+    .where(standings.c.revision > bindparam("since"))
+    .execution_options(yield_per=BATCH)
 )
 
 
 def of(connection: Connection, subject_ids: Collection[str]) -> dict[str, Standing]:
     rows = connection.execute(_OF, {"ids": list(subject_ids)})
-    return {subject_id: _standing(*rest) for subject_id, *rest in rows}
+    return {subject_id: from_columns(*rest) for subject_id, *rest in rows}
 
 
 def changed_since(connection: Connection, revision: int) -> Iterator[tuple[str, Standing]]:
     # Those that the upgrade made have revision 0, and restrict nobody.
-    statement = _STANDINGS.where(standings.c.revision > max(revision, 0))
-    with connection.execute(statement.execution_options(yield_per=BATCH)) as rows:
+    with connection.execute(_CHANGED, {"since": max(revision, 0)}) as rows:
         for subject_id, *rest in rows:
-            yield subject_id, _standing(*rest)
+            yield subject_id, from_columns(*rest)
 
 
 def within(subject_id: ColumnElement[str], groups: Collection[str]) -> ColumnElement[bool]:
@@ -89,11 +93,6 @@ def _join(connection: Connection, groups: Mapping[str, Collection[str]]) -> None
         connection.execute(insert(memberships), rows)
 
 
-def last_seen(connection: Connection, subject_ids: Collection[str]) -> dict[str, datetime | None]:
-    statement = select(standings.c.subject_id, standings.c.last_seen)
-    return dict(connection.execute(statement.where(standings.c.subject_id.in_(subject_ids))).all())
-
-
 def note_seen(connection: Connection, seen: Mapping[str, datetime]) -> None:
     """Replicas report out of order, so the later time stands, unless a wrong clock put it in the future."""
     at, known = bindparam("at", type_=Moment), standings.c.last_seen
@@ -114,5 +113,5 @@ def unseen(connection: Connection, since: datetime, limit: int) -> Sequence[str]
     return connection.scalars(statement.order_by(standings.c.unseen_since).limit(limit)).all()
 
 
-def _standing(groups: str | None, suspended: bool | None, valid_until: datetime | None) -> Standing:
+def from_columns(groups: str | None, suspended: bool | None, valid_until: datetime | None) -> Standing:
     return Standing(tuple(sorted(groups.split(SEPARATOR))) if groups else (), bool(suspended), valid_until)

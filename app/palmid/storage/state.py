@@ -3,13 +3,27 @@
 import secrets
 from typing import Any, Protocol
 
-from sqlalchemy import Connection, delete, func, insert, literal, select, update
+from sqlalchemy import Connection, Update, bindparam, delete, func, insert, select, update
 
 from palmid.storage.records import State
 from palmid.storage.sealed import require_key
 from palmid.storage.tables import Moment, history, now, state
 
 REMEMBERED = 50_000  # Revisions. A replica that is further behind loads everything again.
+
+_READ = select(state)
+_STAMP_AT = select(history.c.stamp).where(history.c.revision == bindparam("revision"))
+_ADVANCE = (
+    update(state)
+    .values(revision=state.c.revision + 1, stamp=bindparam("new_stamp"))
+    .returning(state.c.revision)
+)
+_GALLERY_CHANGED = _ADVANCE.values(
+    gallery_revision=state.c.revision + 1,
+    subjects=state.c.subjects + bindparam("more"),
+    changed_at=bindparam("now", type_=Moment),
+    stale_since=func.coalesce(state.c.stale_since, bindparam("now", type_=Moment)),
+)
 
 
 class Stamped(Protocol):
@@ -21,20 +35,22 @@ class Stamped(Protocol):
 
 def descends_from(connection: Connection, earlier: Stamped) -> bool:
     """Whether the database still has every write that it had then."""
-    statement = select(history.c.stamp).where(history.c.revision == earlier.revision)
-    return bool(connection.scalar(statement) == earlier.stamp)
+    return bool(connection.scalar(_STAMP_AT, {"revision": earlier.revision}) == earlier.stamp)
 
 
 def read(connection: Connection) -> State:
     require_key(connection)
-    return State(**connection.execute(select(state)).mappings().one())
+    return State(**connection.execute(_READ).mappings().one())
 
 
 def advance(connection: Connection, **values: Any) -> int:
     """Raise the revision, setting other columns with it, and return it."""
+    return _advance(connection, _ADVANCE.values(values) if values else _ADVANCE)
+
+
+def _advance(connection: Connection, statement: Update, **parameters: Any) -> int:
     new_stamp = secrets.randbits(63)
-    statement = update(state).values(revision=state.c.revision + 1, stamp=new_stamp, **values)
-    revision = int(connection.execute(statement.returning(state.c.revision)).scalar_one())
+    revision = int(connection.execute(statement, parameters | {"new_stamp": new_stamp}).scalar_one())
     connection.execute(insert(history), {"revision": revision, "stamp": new_stamp})
     if revision % 1000 == 0:
         connection.execute(delete(history).where(history.c.revision < revision - REMEMBERED))
@@ -49,13 +65,7 @@ def start_anew(connection: Connection) -> None:
 
 def gallery_changed(connection: Connection, *, subjects: int = 0) -> int:
     """Note a change of samples, and of the number of subjects by `subjects`."""
-    return advance(
-        connection,
-        gallery_revision=state.c.revision + 1,
-        subjects=state.c.subjects + subjects,
-        changed_at=now(),
-        stale_since=func.coalesce(state.c.stale_since, literal(now(), Moment)),
-    )
+    return _advance(connection, _GALLERY_CHANGED, more=subjects, now=now())
 
 
 def keys_changed(connection: Connection) -> None:

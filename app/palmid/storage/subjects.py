@@ -4,26 +4,44 @@ from collections import defaultdict
 from collections.abc import Collection, Iterable, Sequence
 from typing import Any
 
-from sqlalchemy import ColumnElement, Connection, bindparam, delete, insert, select, true, update
+from sqlalchemy import BindParameter, Connection, bindparam, delete, insert, select, update
 
 from palmid.storage import audit, directory, erasures, key_pages, standings, state, tables
 from palmid.storage.directory import fold
-from palmid.storage.records import NewPalm, NewSubject, Palm, Place, Sample, Subject
+from palmid.storage.records import NewPalm, NewSubject, Place, Subject
 from palmid.storage.tables import new_mark, now, palms, renames, rois, samples, subjects, tombstones
 
-_METADATA = select(subjects.c.metadata).where(subjects.c.id == bindparam("id"))  # A search asks this.
+# Made once: building a statement takes longer than running it.
+_IDS: BindParameter[Any] = bindparam("ids", expanding=True)
+_SUBJECTS = (
+    select(subjects.c.id, subjects.c.metadata, subjects.c.created_at)
+    .add_columns(tables.standings.c.last_seen, *standings.COLUMNS)
+    .outerjoin_from(subjects, tables.standings)
+    .order_by(subjects.c.id)
+    .limit(bindparam("limit"))
+)
+_WITH_IDS = _SUBJECTS.where(subjects.c.id.in_(_IDS))
+_AFTER = _SUBJECTS.where(subjects.c.id > bindparam("after"))
+_SAMPLES = (
+    select(palms.c.subject_id, palms.c.id, palms.c.hand, samples.c.id, samples.c.created_at)
+    .join(samples)
+    .where(palms.c.subject_id.in_(_IDS))
+    .order_by(palms.c.id, samples.c.id)
+)
 _ADD_PALM = insert(palms).returning(palms.c.id)
+_REMOVE_SAMPLES = delete(samples).where(samples.c.id.in_(_IDS)).returning(samples.c.mark)
+_REMOVE_PALMS = delete(palms).where(palms.c.id.in_(_IDS))
+_REMOVE = delete(subjects).where(subjects.c.id == bindparam("subject_id"))
 
 
 def find(connection: Connection, subject_id: str) -> Subject | None:
-    return next(iter(_select(connection, subjects.c.id == subject_id, limit=1)), None)
+    return next(iter(with_ids(connection, [subject_id])), None)
 
 
 def with_ids(connection: Connection, subject_ids: Sequence[str]) -> list[Subject]:
     """Those that exist, in the order given."""
-    found = {
-        one.subject_id: one for one in _select(connection, subjects.c.id.in_(subject_ids), len(subject_ids))
-    }
+    rows = connection.execute(_WITH_IDS, {"ids": list(subject_ids), "limit": len(subject_ids)}).all()
+    found = {one.subject_id: one for one in _with_palms(connection, rows)}
     return [found[subject_id] for subject_id in subject_ids if subject_id in found]
 
 
@@ -33,13 +51,10 @@ def page(
     """Subjects in the order of their ids. With `groups`, only their members."""
     if groups:  # By their own index: a few members may be far apart among the subjects.
         members = {one for group in groups for one in standings.members(connection, group, after, limit)}
-        return _select(connection, subjects.c.id.in_(members), limit)
-    return _select(connection, subjects.c.id > after if after else true(), limit)
-
-
-def metadata(connection: Connection, subject_id: str) -> dict[str, Any] | None:
-    found: dict[str, Any] | None = connection.scalar(_METADATA, {"id": subject_id})
-    return found
+        rows = connection.execute(_WITH_IDS, {"ids": list(members), "limit": limit})
+    else:
+        rows = connection.execute(_AFTER, {"after": after or "", "limit": limit})
+    return _with_palms(connection, rows.all())
 
 
 def digests(connection: Connection, subject_id: str) -> dict[bytes, Place]:
@@ -109,7 +124,7 @@ def rename(connection: Connection, subject: Subject, new_id: str) -> None:
     for table in tables.schema.sorted_tables:
         if any(key.column is subjects.c.id for key in table.foreign_keys):
             connection.execute(update(table).where(table.c.subject_id == old_id).values(subject_id=new_id))
-    connection.execute(delete(subjects).where(subjects.c.id == old_id))
+    connection.execute(_REMOVE, {"subject_id": old_id})
     connection.execute(insert(renames).values(subject_id=new_id, revision=revision, former_id=old_id))
     connection.execute(insert(tombstones), [{"revision": revision, "sample_id": id} for id in sample_ids])
     connection.execute(update(samples).where(samples.c.id.in_(sample_ids)).values(revision=revision))
@@ -128,40 +143,33 @@ def remove_samples(connection: Connection, subject: Subject, sample_ids: Sequenc
     whole = len(emptied) == len(subject.palms)
     revision = state.gallery_changed(connection, subjects=-whole)
     connection.execute(insert(tombstones), [{"revision": revision, "sample_id": id} for id in sample_ids])
-    marks = connection.scalars(delete(samples).where(samples.c.id.in_(sample_ids)).returning(samples.c.mark))
+    marks = connection.scalars(_REMOVE_SAMPLES, {"ids": list(sample_ids)})
     erasures.add(connection, dict.fromkeys(marks.all(), whole))
     key_pages.discard(connection, sample_ids)
-    connection.execute(delete(palms).where(palms.c.id.in_(emptied)))
+    connection.execute(_REMOVE_PALMS, {"ids": emptied})
     if whole:
-        connection.execute(delete(subjects).where(subjects.c.id == subject.subject_id))
+        connection.execute(_REMOVE, {"subject_id": subject.subject_id})
         directory.change(connection, {subject.subject_id: None})
         audit.close(connection, subject.subject_id, subject.groups)
     return whole
 
 
-def _select(connection: Connection, condition: ColumnElement[bool], limit: int) -> list[Subject]:
-    rows = connection.execute(select(subjects).where(condition).order_by(subjects.c.id).limit(limit)).all()
+def _with_palms(connection: Connection, rows: Sequence[Sequence[Any]]) -> list[Subject]:
     if not rows:
         return []
-    ids = [row.id for row in rows]
-    standing, seen = standings.of(connection, ids), standings.last_seen(connection, ids)
-    owned: dict[str, dict[int, Palm]] = defaultdict(dict)
-    for subject_id, palm_id, hand, sample_id, created_at in connection.execute(
-        select(palms.c.subject_id, palms.c.id, palms.c.hand, samples.c.id, samples.c.created_at)
-        .join(samples)
-        .where(palms.c.subject_id.in_(ids))
-        .order_by(palms.c.id, samples.c.id)
-    ):
-        palm = owned[subject_id].setdefault(palm_id, Palm(id=palm_id, hand=hand, samples=[]))
-        palm.samples.append(Sample(id=sample_id, created_at=created_at))
+    owned: dict[str, dict[int, dict[str, Any]]] = defaultdict(dict)
+    found = connection.execute(_SAMPLES, {"ids": [row[0] for row in rows]}).all()
+    for subject_id, palm_id, hand, sample_id, created_at in found:
+        palm = owned[subject_id].setdefault(palm_id, {"id": palm_id, "hand": hand, "samples": []})
+        palm["samples"].append({"id": sample_id, "created_at": created_at})
     return [
         Subject(
-            subject_id=row.id,
-            metadata=row.metadata,
-            **standing[row.id]._asdict(),
-            last_seen=seen.get(row.id),
-            created_at=row.created_at,
-            palms=[*owned[row.id].values()],
+            subject_id=subject_id,
+            metadata=metadata,
+            **standings.from_columns(*standing)._asdict(),
+            last_seen=last_seen,
+            created_at=created_at,
+            palms=[*owned[subject_id].values()],
         )
-        for row in rows
+        for subject_id, metadata, created_at, last_seen, *standing in rows
     ]
