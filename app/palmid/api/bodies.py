@@ -79,7 +79,7 @@ class Arrival:
             self._inbox.release(self._request.scope["caller"], self._held)
 
     async def receive(self) -> list[bytes]:
-        if int(self._request.headers.get("content-length", 0)) > self._limit:
+        if int(header(self._request, b"content-length") or 0) > self._limit:
             raise _too_large(self._limit)
         chunks: list[bytes] = []
         size = 0
@@ -101,6 +101,11 @@ class Arrival:
             raise _too_large(self._limit)
         self._inbox.hold(self._request.scope["caller"], size - self._held, large=size > MEGABYTE)
         self._held = size
+
+
+def header(request: Request, name: bytes) -> str:
+    """From the observer's index, which is quicker than `request.headers`."""
+    return str(request.scope["header"].get(name, b""), "latin-1")
 
 
 def _too_large(limit: int) -> RefusalError:

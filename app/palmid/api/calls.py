@@ -8,7 +8,7 @@ from fastapi import Request, Security
 from fastapi.openapi.models import HTTPBearer
 from fastapi.security.base import SecurityBase
 
-from palmid.api.bodies import Arrival, Form, Inbox, parse
+from palmid.api.bodies import Arrival, Form, Inbox, header, parse
 from palmid.api.journal import Journal
 from palmid.api.metrics import Counts, Metrics
 from palmid.api.pools import Pool
@@ -69,7 +69,7 @@ class Call:
     async def run_on_body(
         self, form: type[Form], work: Callable[[Context, *Arguments, Form], Result], *arguments: *Arguments
     ) -> Result:
-        content_type = self.request.headers.get("content-type", "")
+        content_type = header(self.request, b"content-type")
         with Arrival(self.gate.inbox, self.request, form) as arrival:
             chunks = await arrival.receive()
             return await self.pool.run(
@@ -97,7 +97,7 @@ class Needs(SecurityBase):
 
     async def __call__(self, request: Request) -> Call:
         gate = gate_of(request)
-        scheme, _, key = request.headers.get("authorization", "").partition(" ")
+        scheme, _, key = header(request, b"authorization").partition(" ")
         if scheme.lower() != "bearer":
             raise RefusalError("unauthorized", "Send a key in the header 'Authorization: Bearer KEY'.")
         gate.require_ready()

@@ -26,7 +26,8 @@ class Observer:
         if scope["type"] != "http":
             return await self._app(scope, receive, send)
         start, status = time.perf_counter(), 0
-        request_id = scope["request_id"] = _request_id(scope)
+        headers = scope["header"] = dict(reversed(scope["headers"]))  # The first of each name.
+        request_id = scope["request_id"] = _request_id(headers.get(b"x-request-id", b""))
         scope["gate"] = self._gate
 
         async def send_with_headers(message: Message) -> None:
@@ -51,7 +52,6 @@ class Observer:
         return None
 
 
-def _request_id(scope: Scope) -> str:
+def _request_id(given: bytes) -> str:
     """The caller's own, if it is plain enough for a header and a log."""
-    given = dict(scope["headers"]).get(b"x-request-id", b"")
     return str(given, "ascii") if PLAIN_ID.fullmatch(given) else random.randbytes(8).hex()

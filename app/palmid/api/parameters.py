@@ -27,8 +27,6 @@ def _is_list(schema: Mapping[str, Any]) -> bool:
 
 def refuse_stray_parameters(request: Request) -> None:
     """A mistyped filter that was ignored would answer with everybody."""
-    if not request.scope["query_string"]:
-        return
     known = request.app.state.query_parameters[request.scope["route"].name]
     for name in request.query_params:
         if name not in known:

@@ -36,8 +36,7 @@ class Context:
     def record_later(
         self, action: Action, subject_id: str | None, outcome: str = "ok", detail: str | None = None
     ) -> None:
-        event = self.event(action, subject_id, outcome, detail)
-        self.service.audit.add(event._replace(revision=self.snapshot.revision))
+        self.service.audit.add(self.event(action, subject_id, outcome, detail, self.snapshot.revision))
 
     @contextmanager
     def recording_refusal(self, action: Action, subject_id: str | None) -> Iterator[None]:
@@ -47,9 +46,18 @@ class Context:
             self.record_later(action, subject_id, refusal.code)
             raise
 
-    def event(self, action: Action, subject_id: str | None, outcome: str, detail: str | None) -> Event:
+    def event(
+        self,
+        action: Action,
+        subject_id: str | None,
+        outcome: str,
+        detail: str | None,
+        revision: int | None = None,
+    ) -> Event:
         now, key = datetime.now(UTC), self.caller
-        return Event(now, key.name, action, subject_id, outcome, detail, self.request_id, groups=key.groups)
+        return Event(
+            now, key.name, action, subject_id, outcome, detail, self.request_id, revision, key.groups
+        )
 
 
 def storage_refusal(error: StorageError) -> RefusalError:

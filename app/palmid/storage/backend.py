@@ -42,7 +42,7 @@ class Backend(Protocol):
     def connect(self, seconds: float | None) -> AbstractContextManager[Connection]:
         """A connection on which each statement is answered within `seconds`, or fails."""
 
-    def fetch(self, statement: str, parameters: Sequence[object], seconds: float) -> list[Any]:
+    def fetch(self, statement: str, parameters: Sequence[object], seconds: float, *, anew: bool) -> list[Any]:
         """The rows of one query, straight from the driver."""
 
     def writing(self, connection: Connection) -> AbstractContextManager[None]:

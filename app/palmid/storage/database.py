@@ -63,10 +63,13 @@ class Database:
         except DBAPIError as error:
             raise StorageError.of(error.orig) from error
 
-    def fetch(self, statement: str, *parameters: object) -> list[Any]:
-        """The rows of one query in plain SQL, with `?` for each parameter. Sealed values stay sealed."""
+    def fetch(self, statement: str, *parameters: object, anew: bool = True) -> list[Any]:
+        """The rows of one query in plain SQL, with `?` for each parameter. Sealed values stay sealed.
+
+        Without `anew`, it does not look whether a SQLite file has been replaced since the last query.
+        """
         try:
-            return self._backend.fetch(statement, parameters, QUERY_SECONDS)
+            return self._backend.fetch(statement, parameters, QUERY_SECONDS, anew=anew)
         except DBAPIError as error:
             raise StorageError.of(error.orig) from error
 

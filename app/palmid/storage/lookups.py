@@ -18,7 +18,8 @@ def stamp(database: Database) -> int:
 
 
 def metadata(database: Database, subject_id: str) -> dict[str, Any] | None:
-    rows = database.fetch("SELECT CAST(metadata AS TEXT) FROM subjects WHERE id = ?", subject_id)
+    """For a request that has just asked for the stamp."""
+    rows = database.fetch("SELECT CAST(metadata AS TEXT) FROM subjects WHERE id = ?", subject_id, anew=False)
     column = cast(SealedJson, subjects.c.metadata.type)
     return column.read(json.loads(rows[0][0]), database.keyring) if rows else None
 

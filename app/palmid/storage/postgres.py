@@ -52,7 +52,7 @@ class Postgres:
             driver.seconds = seconds
             yield connection
 
-    def fetch(self, statement: str, parameters: Sequence[object], seconds: float) -> list[Any]:
+    def fetch(self, statement: str, parameters: Sequence[object], seconds: float, *, anew: bool) -> list[Any]:
         with self.connect(seconds) as connection:
             driver: Any = connection.connection.driver_connection
             try:

@@ -66,9 +66,11 @@ class Sqlite:
                 if opened is not self._opened:  # Its pool is gone, and would never close it.
                     connection.invalidate()
 
-    def fetch(self, statement: str, parameters: Sequence[object], seconds: float) -> list[Any]:
+    def fetch(self, statement: str, parameters: Sequence[object], seconds: float, *, anew: bool) -> list[Any]:
         """On a connection of the file's own: SQLAlchemy's pool takes longer than the query."""
-        opened = self._follow()
+        opened = self._opened
+        if anew or not (opened and opened.readers):  # A new reader must not meet another file's log.
+            opened = self._follow()
         try:
             reader = opened.take_reader() or self._open()
             try:
