@@ -1,6 +1,6 @@
 """Put hands that were photographed on white into other scenes, as a folder for `palmid evaluate`.
 
-    python -m benchmarks.scenes room|webcam|backlit HANDS BACKGROUNDS OUTPUT
+    python -m benchmarks.scenes room|webcam|laptop|backlit HANDS BACKGROUNDS OUTPUT
 
 HANDS holds a folder of pictures per palm, fingers down, as in 11k Hands. Each picture in BACKGROUNDS is
 the view of one fixed camera, and gets a folder of its own in OUTPUT.
@@ -23,6 +23,7 @@ class Camera:
     size: tuple[int, int]
     lengths: tuple[float, float]  # Of the hand, as shares of the frame's height.
     tilt: float = 0  # The most degrees out of the picture's plane.
+    distance: float = 3  # From the lens, in lengths of the hand.
     gains: tuple[float, float] = (0.75, 1.0)  # Of the light on the hand.
     glare: float = 0  # The share of the scene's light that the lens scatters over the hand.
     blur: float = 0.4
@@ -33,6 +34,7 @@ class Camera:
 CAMERAS = {
     "room": Camera((1024, 768), (0.5, 0.8)),
     "webcam": Camera((640, 480), (0.6, 0.9), tilt=30, blur=0.7, noise=4, quality=70),
+    "laptop": Camera((640, 480), (0.75, 1.05), tilt=50, distance=1.5, blur=0.7, noise=4, quality=70),
     "backlit": Camera((1024, 768), (0.5, 0.8), gains=(0.15, 0.3), glare=0.1),
 }
 
@@ -50,18 +52,18 @@ def cut_out(path: Path) -> Floats:
 
 
 def pose(hand: Floats, camera: Camera, random: Generator) -> Floats:
-    """Hold the hand, as a flat sheet, fingers up and three of its lengths from the lens."""
+    """Hold the hand, as a flat sheet, with its fingers up."""
     left, top, width, height = cv2.boundingRect((hand[..., 3] > 0.5).view(np.uint8))
     axis, tilt = random.uniform(0, 2 * np.pi), np.radians(random.uniform(0, camera.tilt))
     roll = np.radians(180 + random.uniform(-20, 20))
     tilted = cv2.Rodrigues(tilt * np.array([np.cos(axis), np.sin(axis), 0]))[0]
     turned = tilted @ cv2.Rodrigues(np.array([0, 0, roll]))[0]
     centred = np.array([[1, 0, -left - width / 2], [0, 1, -top - height / 2], [0, 0, height]]) / height
-    focus = 3 * random.uniform(*camera.lengths) * camera.size[1]
+    focus = camera.distance * random.uniform(*camera.lengths) * camera.size[1]
     x, y = camera.size * (0.5 + random.uniform(-1, 1, 2) * (0.2, 0.07))
     lens = np.array([[focus, 0, x], [0, focus, y], [0, 0, 1]])
     return cv2.warpPerspective(
-        hand, lens @ np.column_stack([turned[:, :2], (0, 0, 3)]) @ centred, camera.size
+        hand, lens @ np.column_stack([turned[:, :2], (0, 0, camera.distance)]) @ centred, camera.size
     )
 
 

@@ -9,7 +9,9 @@ from PIL import Image
 
 from benchmarks import scenes
 from palmid.capture import CaptureError, accept, encode_roi, inspect
+from palmid.capture.borders import skin_mask
 from palmid.capture.decoding import decode
+from palmid.capture.grain import without_grain
 from palmid.capture.locating import landmarks, networks
 from palmid.capture.locating.sighting import PalmFrame
 from palmid.capture.locating.valleys.search import find_hand
@@ -44,6 +46,10 @@ def with_pegs(hand):
     for x in range(200, 460, 45):
         cv2.circle(pegged, (x, 125), 11, 220, cv2.FILLED)
     return pegged
+
+
+def hand_at(joints):
+    return networks.Skeleton(joints, presence=1, palm_side=1)
 
 
 def room(index):
@@ -108,6 +114,41 @@ def test_only_a_small_palm_is_smoothed_and_so_comes_closer_to_its_skin():
     assert np.std(accept(save(noisy)).roi - skin) < 0.8 * np.std(sighting.roi - skin)
     large = save(resize(generate_hand(0), 2), "BMP")
     np.testing.assert_array_equal(accept(large).roi, landmarks.locate(decode(large)).roi)
+
+
+def test_a_dim_palm_is_smoothed_without_losing_its_skin_or_its_padding():
+    palm = generate_palm(0)
+    dim = as_bytes(40 + (palm - palm.mean()) / 12 + np.random.default_rng(0).normal(0, 1, palm.shape))
+    dim[100:] = 0
+    smoothed = without_grain(dim, side=200, depth=0.5)
+    likeness = [np.corrcoef(each[:100].ravel(), palm[:100].ravel())[0, 1] for each in (dim, smoothed)]
+    assert likeness[1] > likeness[0] + 0.1
+    assert skin_mask(smoothed, 128)[:99].all() and not smoothed[100:].any()
+    assert abs(smoothed[99].mean() - smoothed[94].mean()) < 3
+    np.testing.assert_array_equal(without_grain(dim, side=200, depth=2), dim)
+
+
+@pytest.mark.parametrize("squash", [0, 0.2, -0.15j, 0.1 + 0.2j])
+def test_a_window_undoes_the_squash_that_the_joints_show(squash):
+    joints = networks.trace(decode(save(generate_hand(1))), networks.Window(320 + 240j, -260j)).joints
+    square_on = hand_at(networks.squashed(joints, -landmarks._fit(hand_at(joints)).squash))
+    leaning = hand_at(networks.squashed(square_on.joints, squash))
+    assert landmarks._fit(leaning).squash == pytest.approx(squash, abs=1e-6)
+    corners = np.array([0, 1, 1 + 1j, 1j])
+    expected = networks.squashed(square_on.window().place(corners), squash)
+    np.testing.assert_allclose(leaning.window(squash).place(corners), expected, atol=1e-3)
+
+
+@pytest.mark.parametrize(
+    ("scene", "one"), [("before a landscape", True), ("leaning back by 40 degrees", False)]
+)
+def test_only_a_plain_hand_is_left_at_one_look(scene, one, monkeypatch):
+    window = networks.Window(320 + 240j, -260j)
+    picture = decode(save(SCENES[scene](generate_hand(1))))
+    window, looks = networks.trace(picture, window).window(), []
+    monkeypatch.setattr(landmarks, "trace", lambda *a, **k: looks.append(a[1]) or networks.trace(*a, **k))
+    assert landmarks._settle(picture, window)
+    assert (len(looks) == 1) if one else (abs(looks[-1].squash) > 0.08)
 
 
 def test_hands_of_two_people_do_not_match():

@@ -9,6 +9,7 @@ import numpy as np
 from palmid.arrays import Grey
 from palmid.capture.decoding import decode, encode_roi
 from palmid.capture.errors import CaptureError
+from palmid.capture.grain import without_grain
 from palmid.capture.locating import LOCATORS, Kind
 from palmid.capture.locating.cropped import MAX_ROI_PIXELS
 from palmid.capture.locating.networks import Window, trace
@@ -72,7 +73,7 @@ def warm_up() -> None:
     with suppress(CaptureError):
         inspect(encode_roi(noise), "hand")
     inspect(encode_roi(noise), "roi")
-    trace(noise, Window(64 + 64j, -64j))
+    trace(Picture(noise, (128, 128)), Window(64 + 64j, -64j))
 
 
 def _merit(sighting: Sighting, capture: Capture) -> tuple[bool, bool, bool, Trust]:
@@ -84,4 +85,6 @@ def _merit(sighting: Sighting, capture: Capture) -> tuple[bool, bool, bool, Trus
 def _judged(picture: Picture, sighting: Sighting) -> Capture:
     (width, height), (rows, columns) = picture.size, picture.grey.shape
     corners = tuple((at.real * width / columns, at.imag * height / rows) for at in sighting.corners)
-    return Capture(sighting.without_grain(), sighting.kind, corners, picture.size, judge(sighting))
+    quality = judge(sighting)
+    roi = without_grain(sighting.roi, sighting.side, quality.depth) if sighting.by_camera else sighting.roi
+    return Capture(roi, sighting.kind, corners, picture.size, quality)

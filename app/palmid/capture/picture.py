@@ -21,6 +21,10 @@ class Picture:
             return self.pixels
         return np.asarray(cv2.cvtColor(self.pixels, cv2.COLOR_RGB2GRAY), np.uint8)
 
+    @cached_property
+    def halved(self) -> "Picture":
+        return Picture(halve(self.pixels), self.size)
+
     def holds(self, points: NDArray[np.complex128]) -> NDArray[np.bool_]:
         """Say of each point, x + iy, whether it lies within the pixels."""
         height, width = self.pixels.shape[:2]

@@ -101,6 +101,11 @@ class Quality:
         """Acceptable, and skin from edge to edge. Padding may as well be the background of a hand."""
         return not self.reasons and self.measures["cover"] > PLAIN_COVER
 
+    @property
+    def depth(self) -> float:
+        """The amplitude of the lines, in grey levels."""
+        return 255 * self.measures["contrast"] * self.measures["brightness"]
+
 
 def judge(sighting: Sighting) -> Quality:
     found = _measure(resize_roi(sighting.roi, ROI_PIXELS)) | tints(sighting.colours)

@@ -13,10 +13,10 @@ BACKGROUND = 25
 # A right hand in pixels, fingers up, from half-way between its outer valleys. The palm's patch lies
 # where the service looks for it.
 PATCH_TOP = 10
-PALM = ((-92, 0), (-51, 0), (0, -12), (51, 0), (88, 6), (96, 90), (84, 170), (60, 200), (64, 420))
-THUMB_SIDE = ((-70, 420), (-66, 205), (-100, 165), (-96, 70))
+PALM = ((-92, 0), (-51, 0), (0, -12), (51, 0), (88, 6), (96, 100), (86, 195), (60, 232), (64, 420))
+THUMB_SIDE = ((-70, 420), (-66, 236), (-100, 192), (-96, 70))
 DIGITS = (  # Root x, root y, degrees from upright, length and thickness, from the thumb on.
-    (-72, 150, -50, 125, 50),
+    (-72, 176, -46, 135, 50),
     (-75, 10, -14, 140, 39),
     (-26, 0, -4, 155, 39),
     (26, 0, 5, 142, 39),

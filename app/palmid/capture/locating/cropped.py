@@ -1,7 +1,11 @@
 """A palm that the sender has already cropped."""
 
 from dataclasses import replace
+from math import ceil
 
+import numpy as np
+
+from palmid.arrays import Grey
 from palmid.capture.borders import within_border
 from palmid.capture.locating.sighting import Sighting, Trust
 from palmid.capture.picture import Picture, shrink
@@ -16,33 +20,39 @@ CANVAS = 1 / 0.6
 
 def as_sent(picture: Picture) -> Sighting:
     """The whole picture, less any even canvas or bars round a square."""
-    grey = picture.grey
-    roi, left, top, (bottom, right) = shrink(grey, MAX_ROI_PIXELS), 0, 0, grey.shape
-    rows, columns = within_border(roi)
-    shorter, longer = sorted(roi[rows, columns].shape)
-    least = OBLONG if _is_oblong(roi.shape) else CANVAS
-    if shorter > 2 and longer < SQUARE * shorter and max(roi.shape) > least * longer:
-        zoom = max(grey.shape) / max(roi.shape)
-        top, bottom, left, right = (*_sharp(rows, len(roi), zoom), *_sharp(columns, len(roi.T), zoom))
-        roi = shrink(grey[top:bottom, left:right].copy(), MAX_ROI_PIXELS)
-    corners = (left, top), (right, top), (right, bottom), (left, bottom)
-    colours = picture.pixels[top:bottom, left:right]
-    return Sighting(roi, "roi", tuple(complex(*corner) for corner in corners), colours=colours)
+    return _cut(picture, *_within_canvas(picture.grey))
 
 
 def locate(picture: Picture) -> Sighting | None:
     """The same, unless it has the shape and the size of a camera's frame."""
-    sighting = as_sent(picture)
-    if _is_oblong(sighting.roi.shape) and max(picture.size) > MAX_ROI_PIXELS:
+    inner = _within_canvas(picture.grey)
+    if _is_oblong(picture.grey[inner].shape) and max(picture.size) > MAX_ROI_PIXELS:
         return None
+    sighting = _cut(picture, *inner)
     # Even bars may as well be the background of a hand.
     return replace(sighting, trust=Trust.GUESS) if _is_oblong(picture.size) else sighting
+
+
+def _within_canvas(grey: Grey) -> tuple[slice, slice]:
+    rows, columns = within_border(grey)
+    (height, width), (shorter, longer) = grey.shape, sorted(grey[rows, columns].shape)
+    least, soft = OBLONG if _is_oblong(grey.shape) else CANVAS, ceil(max(grey.shape) / MAX_ROI_PIXELS)
+    if shorter > 2 * soft and longer < SQUARE * shorter and max(grey.shape) > least * longer:
+        return _sharp(rows, height, soft), _sharp(columns, width, soft)
+    return slice(0, height), slice(0, width)
+
+
+def _cut(picture: Picture, rows: slice, columns: slice) -> Sighting:
+    top, bottom, left, right = rows.start, rows.stop, columns.start, columns.stop
+    corners = complex(left, top), complex(right, top), complex(right, bottom), complex(left, bottom)
+    roi = shrink(np.ascontiguousarray(picture.grey[rows, columns]), MAX_ROI_PIXELS)
+    return Sighting(roi, "roi", corners, colours=picture.pixels[rows, columns])
 
 
 def _is_oblong(shape: tuple[int, ...]) -> bool:
     return max(shape) > OBLONG * min(shape)
 
 
-def _sharp(inner: slice, length: int, zoom: float) -> tuple[int, int]:
-    """The ends of `inner` at full size, less a pixel for the soft edge of each border."""
-    return round(zoom * (inner.start + (inner.start > 0))), round(zoom * (inner.stop - (inner.stop < length)))
+def _sharp(inner: slice, length: int, soft: int) -> slice:
+    """Leave out the `soft` edge of each border."""
+    return slice(inner.start + soft * (inner.start > 0), inner.stop - soft * (inner.stop < length))

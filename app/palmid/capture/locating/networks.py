@@ -17,7 +17,7 @@ from numpy.typing import NDArray
 
 from palmid.arrays import Floats, Grey
 from palmid.capture.locating.sighting import resample
-from palmid.capture.picture import halve
+from palmid.capture.picture import Picture
 
 Points = NDArray[np.complex128]
 
@@ -29,16 +29,22 @@ SKIN_TINT = np.array([0.75, 1.1, 1.3])  # Gammas of red, green and blue. Untinte
 USUAL_BRIGHTNESS, MOST_GAIN = 150, 4
 
 
+def squashed(points: Points, squash: complex) -> Points:
+    """Stretch along one axis and shorten along the other, keeping areas. `-squash` undoes it."""
+    return np.asarray((points + squash * points.conj()) / (1 - abs(squash) ** 2) ** 0.5)
+
+
 @dataclass(frozen=True)
 class Window:
     """A square of the picture. `up` runs from its centre to the middle of its top edge."""
 
     centre: complex
     up: complex
+    squash: complex = 0  # Then all is foreshortened about the centre, as by `squashed`.
 
     def place(self, points: Points) -> Points:
         """Take points from the window, whose top left is 0 and bottom right 1 + 1j, to the picture."""
-        return self.centre + 2j * self.up * (points - (0.5 + 0.5j))
+        return self.centre + squashed(2j * self.up * (points - (0.5 + 0.5j)), self.squash)
 
 
 @dataclass(frozen=True)
@@ -51,15 +57,17 @@ class Skeleton:
     def thumb_on_left(self) -> bool:
         return _thumb_on_left(self.joints)
 
-    def window(self) -> Window:
+    def window(self, squash: complex = 0) -> Window:
         """The view that the landmark network was trained on, framed by the joints that move least."""
-        steady = self.joints[[0, 1, 2, 3, 5, 6, 9, 10, 13, 14, 17, 18]]
-        up = self.joints[[INDEX, MIDDLE, MIDDLE, RING]].mean() - self.joints[WRIST]
+        middle = self.joints[MIDDLE]
+        joints = squashed(self.joints - middle, -squash)
+        up = joints[[INDEX, MIDDLE, MIDDLE, RING]].mean() - joints[WRIST]
         up /= abs(up)
-        upright = steady / up
+        upright = joints[[0, 1, 2, 3, 5, 6, 9, 10, 13, 14, 17, 18]] / up
         low, high = (complex(end(upright.real), end(upright.imag)) for end in (np.min, np.max))
         size = high - low
-        return Window(((low + high) / 2 + 0.1 * size.real) * up, max(size.real, size.imag) * up)
+        centre = middle + squashed(((low + high) / 2 + 0.1 * size.real) * up, squash)
+        return Window(complex(centre), max(size.real, size.imag) * up, squash)
 
 
 class _Network:
@@ -117,9 +125,9 @@ def _anchors(cells: int, each: int) -> Points:
 _ANCHORS = np.concatenate([_anchors(24, 2), _anchors(12, 6)])
 
 
-def propose(pixels: Grey, window: Window, gain: float) -> list[Window]:
+def propose(picture: Picture, window: Window, gain: float) -> list[Window]:
     """Return a window round each hand that the detector sees in `window`, the largest first."""
-    boxes, logits = _DETECTOR(_view(pixels, window, _DETECTOR.side), gain)
+    boxes, logits = _DETECTOR(_view(picture, window, _DETECTOR.side), gain)
     (likely,) = np.nonzero(logits[:, 0] > np.log(LEAST_CONFIDENCE / (1 - LEAST_CONFIDENCE)))
     weights = 1 / (1 + np.exp(-logits[likely, 0]))
     offsets = (boxes[likely, 0::2] + 1j * boxes[likely, 1::2]) / _DETECTOR.side
@@ -136,10 +144,10 @@ def propose(pixels: Grey, window: Window, gain: float) -> list[Window]:
     return sorted(found, key=lambda each: -abs(each.up))
 
 
-def trace(pixels: Grey, window: Window, mirrored: bool = False) -> Skeleton:
+def trace(picture: Picture, window: Window, mirrored: bool = False) -> Skeleton:
     """Put joints on the hand that fills `window`, brightened if it is dim."""
     side = _LANDMARKER.side
-    view = _view(pixels, window, side)[:, :: -1 if mirrored else 1]
+    view = _view(picture, window, side)[:, :: -1 if mirrored else 1]
     palm = view[side // 2 : side * 3 // 4, side * 3 // 8 : side * 5 // 8]
     gain = np.clip(USUAL_BRIGHTNESS / (palm.mean() + 1), 1, MOST_GAIN)
     joints, presence, right, _ = _LANDMARKER(view, gain)
@@ -155,9 +163,10 @@ def _thumb_on_left(joints: Points) -> bool:
     return bool((index.conjugate() * little).imag > 0)
 
 
-def _view(pixels: Grey, window: Window, side: int) -> Grey:
+def _view(picture: Picture, window: Window, side: int) -> Grey:
     """Resample a window, black outside the frame. Halving first keeps noise and fine detail from aliasing."""
-    first, step = window.place(np.array([(0.5 + 0.5j) / side]))[0], 2j * window.up / side
-    while abs(step) > 2:
-        pixels, first, step = halve(pixels), first / 2, step / 2
-    return resample(pixels, first, step, 1j * step, side)
+    first, right, below = window.place((np.array([0, 1, 1j]) + 0.5 + 0.5j) / side)
+    across, down = right - first, below - first
+    while min(abs(across), abs(down)) > 2:
+        picture, first, across, down = picture.halved, first / 2, across / 2, down / 2
+    return resample(picture.pixels, first, across, down, side)

@@ -16,8 +16,6 @@ from palmid.capture.reasons import OUT_OF_FRAME, Reason
 ROI_PIXELS = 128
 ROI_SPANS, ROI_DROP = 1.25, 0.1  # Its side, and its distance below the outer valleys, in spans between them.
 MIN_IN_FRAME = 0.5
-AMPLE_SIDE = 160  # A palm of more pixels loses its noise in being reduced.
-MOST_SMOOTHING = 1.4  # In pixels of the ROI. Smoothing also raises strangers' scores.
 
 
 class Trust(IntEnum):
@@ -34,19 +32,12 @@ class Sighting:
     faults: tuple[Reason, ...] = ()  # In how the hand is held.
     known_hand: bool = False  # It was recognised as a hand, so its texture need not prove it one.
     trust: Trust = Trust.SURE
-    grain: float = 0  # The width of the camera's noise, in pixels of the picture.
+    by_camera: bool = False  # Then it has a camera's noise, and no lamp of its own.
     colours: Grey | None = None  # The ROI in colour, where nothing else speaks for a hand.
 
     @property
     def side(self) -> float:
         return min(abs(self.corners[1] - self.corners[0]), abs(self.corners[3] - self.corners[0]))
-
-    def without_grain(self) -> Grey:
-        """The ROI to be matched. On a small palm, noise is as fine as the lines that the matcher reads."""
-        if not self.grain or self.side >= AMPLE_SIDE:
-            return self.roi
-        sigma = min(self.grain * ROI_PIXELS * (self.side**-2 - AMPLE_SIDE**-2) ** 0.5, MOST_SMOOTHING)
-        return np.asarray(cv2.GaussianBlur(self.roi, (0, 0), sigma), np.uint8)
 
 
 @dataclass(frozen=True)
@@ -60,6 +51,11 @@ class PalmFrame:
     @classmethod
     def between(cls, left: complex, right: complex) -> "PalmFrame":
         return cls((left + right) / 2, right - left, 1j * (right - left))
+
+    @property
+    def squash(self) -> complex:
+        """The foreshortening z + squash * conj(z) that this frame shows: 0 if its axes are square."""
+        return (self.across + 1j * self.down) / (self.across - 1j * self.down).conjugate()
 
     def point(self, across: float, down: float) -> complex:
         return self.origin + across * self.across + down * self.down
