@@ -1,8 +1,8 @@
 """Generated palms to fill a gallery with.
 
 A million would take an hour to draw. So only the first `POOL` are drawn whole, and each later one is
-composed: every quarter of its templates comes from another palm of the pool. `benchmarks.scan` checks that
-this makes them no easier to tell from a probe.
+composed: every quarter of its templates comes from another palm of the pool. Its donors resemble each other,
+since quarters picked at random would agree less with a probe than a whole palm does. See `scan.spread`.
 """
 
 from collections.abc import Iterator
@@ -18,7 +18,7 @@ from palmid.matching.filters import SIDE
 from palmid.matching.maps import MAP_SIDE, MAPS
 from palmid.matching.probe import Probe
 from palmid.matching.queries import _lattices
-from palmid.matching.template import LAYOUT, PIXELS, TEMPLATE_VERSION
+from palmid.matching.template import LAYOUT, PIXELS, TEMPLATE_VERSION, unpack
 from palmid.recognition.enrolment import digest
 from palmid.storage.records import NewSample
 from palmid.synthetic.palm import generate_palm
@@ -27,6 +27,8 @@ SHOTS = 2
 POOL = 4000
 CHUNK = 1000  # Palms composed at once.
 QUARTERS = 4
+KIN = 12  # A palm's donors are among this many, which leaves millions of ways to compose one.
+TYPICAL = 4  # The weight of the mean palm in their choice: it makes up for the seams between quarters.
 
 
 def prepare(roi: Grey) -> NewSample:
@@ -54,8 +56,17 @@ def generated(identities: range) -> Iterator[tuple[str, list[NewSample]]]:
 
 def composed(chunk: int) -> Grey:
     """Return (CHUNK, SHOTS, bytes): templates. Both shots of a palm have the same donors."""
-    donors = np.random.default_rng(chunk).integers(POOL, size=(QUARTERS, CHUNK))
+    random = np.random.default_rng(chunk)
+    donors = _kin()[random.integers(POOL, size=CHUNK), random.integers(KIN, size=(QUARTERS, CHUNK))]
     return np.bitwise_or.reduce([part[each] for part, each in zip(_parts(), donors, strict=True)])
+
+
+@cache
+def _kin() -> Ints:
+    """Return (POOL, KIN): the palms whose keys are most like each one's."""
+    keys = np.array([unpack([sample.template for sample in whole(palm)])["key"] for palm in range(POOL)])
+    signs = np.unpackbits(keys.view(np.uint8).reshape(POOL, -1), axis=1) * np.float32(2) - 1
+    return np.argsort(-(signs + TYPICAL * signs.mean(axis=0)) @ signs.T)[:, :KIN]
 
 
 @cache
