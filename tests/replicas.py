@@ -74,7 +74,7 @@ class Replica(Server):
 
 @contextmanager
 def run_replica(**settings):
-    defaults = {"admin_key": ADMIN_KEY, "train": False, "retrain_delay_seconds": 0}
+    defaults = {"admin_key": ADMIN_KEY, "workers": 1, "train": False, "retrain_delay_seconds": 0}
     app = create_app(Settings(**defaults | settings))
     service = app.state.gate.service
     server = uvicorn.Server(uvicorn.Config(app, http=impatient_http(60), log_config=None, ws="none"))
