@@ -46,6 +46,7 @@ def parse() -> argparse.Namespace:
 
 
 def measure(folder: str, panel: Panel, loose: Panel | None, size: int, **settings: object) -> Rows:
+    settings["workers"] = ""  # The default, which `serve` does not give the tests.
     unit = yardstick()
     yield "yardstick", f"{1e3 * unit:.1f} ms"
     with serve(folder, **settings) as server:
