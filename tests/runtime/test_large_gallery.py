@@ -88,6 +88,15 @@ def test_no_key_is_left_in_the_files_once_it_is_erased_or_encrypted(start, key):
 
 
 @sqlite_only
+def test_a_model_on_pixels_polls_samples_that_were_never_held(start):
+    site = filled(start())
+    site.client.post("/train", json={"features": "pixels", "subspaces": 4}).raise_for_status()
+    site.work()
+    answer = start().send("/identify", *shots(2, 0)).json()
+    assert (answer["subject_id"], answer["samples_polled"]) == ("bob", 6)
+
+
+@sqlite_only
 def test_a_damaged_page_is_read_from_the_samples(start):
     filled(start(encryption_key=KEY)).sql("UPDATE key_pages SET entries = substr(entries, 1, 100)")
     assert everybody(start(encryption_key=KEY)) == ["alice", "bob", "carol"]

@@ -53,6 +53,7 @@ def test_the_subjects_own_changes_during_the_search_count(start, meanwhile):
 @sqlite_only
 def test_a_palm_that_a_restore_brings_back_during_the_search_is_a_duplicate(start, meanwhile):
     one, other = start(), start()
+    one.service._upkeep.stop()  # A real restore is one transaction, and cannot be seen half done.
 
     def restore():  # What it brings has an old revision, and the history begins anew.
         other.offer("first", shots(2, 1))
