@@ -80,11 +80,13 @@ def _answer(sites: bytes, share: Sequence[Presentation]) -> list[Presentation]:
     for one in share:
         start = time.perf_counter()
         probe = Probe(one.reading.roi) if isinstance(one.reading, Accepted) else None
-        one.held_out = partial.search(one.reading, TOP_K, probe)
+        one.held_out = partial.search(one.reading, TOP_K if one.reading in timed else 1, probe)
         if probe and one.reading in timed:
             one.held_out = replace(one.held_out, seconds=time.perf_counter() - start)
         if one.is_probe:
-            one.ranked = full.search(one.reading, trials.DEEPEST_RANK, probe)
+            one.ranked = full.search(one.reading, 1, probe)
+            if one.ranked.rank is None:  # Listing costs more than searching, and seldom matters.
+                one.ranked = full.search(one.reading, trials.DEEPEST_RANK, probe)
         for palm in one.claims:
             answer = full.recognizer.verify(palm, probe) if probe else None
             one.verified.append(trials.claimed(one.reading, palm, answer))

@@ -10,7 +10,6 @@ Folders are numbered, so a subject's id never becomes a path. With a key, each f
 encrypted by itself and ends in `.enc`. So a client can check and divide an archive without the key.
 """
 
-import io
 import zipfile
 import zlib
 from codecs import BOM_UTF8
@@ -19,6 +18,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import UTC, datetime
+from itertools import chain
 from pathlib import Path
 from typing import Annotated, Any, BinaryIO, Literal, NamedTuple, Self
 
@@ -26,11 +26,11 @@ from pydantic import AwareDatetime, BaseModel, Field, TypeAdapter, ValidationErr
 
 from palmid.encryption import SEALED, Keyring, SealError
 from palmid.errors import RefusalError
+from palmid.files.zips import stored_zip
 
 VERSION = 2
 MAX_MEMBER_BYTES = 1 << 20  # An ROI is at most 256 x 256 grey pixels, so no real member comes near.
 MAX_LISTED = 100  # Palms of a subject, and ROIs of a palm.
-CHUNK_BYTES = 1 << 20
 PART_BYTES = 700_000  # Within the smallest limit that a server can have on a body.
 MANIFEST, PART, ENCRYPTED = "manifest.json", "part.json", ".enc"
 
@@ -84,21 +84,6 @@ class _SubjectEntry(BaseModel, extra="allow"):
     palms: list[_PalmEntry] = Field(max_length=MAX_LISTED)
 
 
-class _Outbox(io.RawIOBase):
-    """A stream that cannot seek, so that `zipfile` never goes back to bytes already sent."""
-
-    def __init__(self) -> None:
-        self.unsent = bytearray()
-
-    def write(self, data: Any) -> int:
-        self.unsent += data
-        return len(data)
-
-    def take(self) -> bytes:
-        chunk, self.unsent = bytes(self.unsent), bytearray()
-        return chunk
-
-
 def write_archive(
     manifest: Manifest, subjects: Iterable[Subject], keyring: Keyring, extras: Mapping[str, bytes]
 ) -> Iterator[bytes]:
@@ -128,14 +113,9 @@ def _members(folder: str, subject: Subject) -> Iterator[tuple[str, bytes]]:
 
 def _pack(manifest: Manifest, members: Iterable[tuple[str, bytes]], keyring: Keyring) -> Iterator[bytes]:
     manifest = manifest.model_copy(update={"encrypted": keyring.key_id is not None})
-    outbox, heading = _Outbox(), manifest.model_dump_json(indent=2).encode()
-    with zipfile.ZipFile(outbox, "w") as archive:
-        archive.writestr(MANIFEST, heading)
-        for name, data in members:
-            archive.writestr(name + ENCRYPTED * manifest.encrypted, keyring.seal(data, _label(heading, name)))
-            if len(outbox.unsent) >= CHUNK_BYTES:
-                yield outbox.take()
-    yield outbox.take()
+    heading, ending = manifest.model_dump_json(indent=2).encode(), ENCRYPTED * manifest.encrypted
+    sealed = ((name + ending, keyring.seal(data, _label(heading, name))) for name, data in members)
+    return stored_zip(chain([(MANIFEST, heading)], sealed))
 
 
 def _label(heading: bytes, name: str) -> bytes:
@@ -214,14 +194,12 @@ class Archive:
             return dict.fromkeys(_NUMBERS.validate_json(self._raw(PART)))
 
     def _part(self, batch: Mapping[int, list[zipfile.ZipInfo]]) -> tuple[int, bytes]:
-        file = io.BytesIO()
-        with zipfile.ZipFile(file, "w") as part, _reading("the file"):
-            part.writestr(MANIFEST, self._heading)
-            part.writestr(PART, _NUMBERS.dump_json(list(batch)))
-            for members in batch.values():
-                for member in members:
-                    part.writestr(member.filename, self._raw(member.filename))
-        return len(batch), file.getvalue()
+        files = [(MANIFEST, self._heading), (PART, _NUMBERS.dump_json(list(batch)))]
+        with _reading("the file"):
+            files += [
+                (one.filename, self._raw(one.filename)) for members in batch.values() for one in members
+            ]
+        return len(batch), b"".join(stored_zip(files))
 
     def _subject(self, folder: str) -> Subject:
         with _reading(folder):

@@ -18,6 +18,7 @@ from palmid.storage.tables import directory, memberships, subjects
 
 PAGES = 4096  # A change rewrites one, and a search pays for each. An id's checksum chooses its page.
 BATCH = 100
+FEW = 10_000  # Ids that one statement may name.
 END = "\0"  # Of an id, and of its text. Neither an id nor a query can hold one.
 
 _NUMBERED = directory.c.number.in_(bindparam("numbers", expanding=True))
@@ -43,13 +44,16 @@ def search(
 ) -> tuple[list[str], int]:
     """The first ids past `after`, by code point, of the subjects that hold `query`, and their number."""
     wanted, found = fold(query), list[str]()
+    part = wanted.encode()
     with connection.execute(select(directory.c.texts).execution_options(yield_per=BATCH)) as pages:
         for page in pages.scalars():
-            if wanted in (texts := page.decode()):
-                found += [subject_id for subject_id, text in _entries(texts) if wanted in text]
+            if part in page:
+                found += [subject_id for subject_id, text in _entries(page.decode()) if wanted in text]
     if groups and found:
         members = select(memberships.c.subject_id).where(memberships.c.name.in_(groups))
-        found = [*set(found).intersection(connection.scalars(members))]
+        if len(found) <= FEW:
+            members = members.where(memberships.c.subject_id.in_(found))
+        found = [*set(found).intersection(connection.scalars(members).all())]
     return heapq.nsmallest(limit, (one for one in found if one > (after or ""))), len(found)
 
 
