@@ -6,7 +6,8 @@ since quarters picked at random would agree less with a probe than a whole palm 
 """
 
 from collections.abc import Iterator
-from functools import cache
+from functools import cache, lru_cache
+from random import Random
 
 import numpy as np
 
@@ -42,18 +43,17 @@ def whole(identity: int) -> list[NewSample]:
 
 def generated(identities: range) -> Iterator[tuple[str, list[NewSample]]]:
     """Yield each palm's subject id and samples. A composed palm has a thumbnail in place of its ROIs."""
-    thumbnail, random = encode_roi(resize_roi(generate_palm(0), 8)), np.random.default_rng(identities.start)
+    thumbnail, random = encode_roi(resize_roi(generate_palm(0), 8)), Random(identities.start)
     for identity in identities:
         if identity < POOL:
             yield f"generated-{identity:08}", whole(identity)
             continue
-        if identity % CHUNK == 0 or identity == identities.start:
-            templates = composed(identity // CHUNK)
-        shots = [shot.tobytes() for shot in templates[identity % CHUNK]]
-        samples = [NewSample(random.bytes(32), thumbnail, TEMPLATE_VERSION, shot) for shot in shots]
+        shots = [shot.tobytes() for shot in composed(identity // CHUNK)[identity % CHUNK]]
+        samples = [NewSample(random.randbytes(32), thumbnail, TEMPLATE_VERSION, shot) for shot in shots]
         yield f"generated-{identity:08}", samples
 
 
+@lru_cache(1)
 def composed(chunk: int) -> Grey:
     """Return (CHUNK, SHOTS, bytes): templates. Both shots of a palm have the same donors."""
     random = np.random.default_rng(chunk)
