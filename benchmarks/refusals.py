@@ -23,8 +23,8 @@ def files(folder: Path, crops: int, grey: bool) -> Iterator[bytes]:
     for path in sorted(folder.rglob("*.*")):
         picture = cv2.imread(str(path), cv2.IMREAD_GRAYSCALE if grey else cv2.IMREAD_COLOR)
         shorter, parts = min(picture.shape[:2]), [] if crops else [picture]
-        for _ in range(crops):
-            side = int(shorter * min(SIDE / shorter, 1) ** random.random())
+        for _ in range(crops if shorter > SIDE else 0):  # A smaller one would give one crop again and again.
+            side = int(shorter * (SIDE / shorter) ** random.random())
             top, left = (random.integers(length - side + 1) for length in picture.shape[:2])
             square = picture[top : top + side, left : left + side]
             parts.append(cv2.resize(square, (SIDE, SIDE), interpolation=cv2.INTER_AREA))

@@ -239,8 +239,9 @@ def test_corners_lie_round_the_roi_in_the_full_size_picture():
     assert np.abs(resize(cut, 0.25) - capture.roi.astype(float)).mean() < 1
 
 
-def test_the_roi_of_a_hand_can_be_sent_again():
-    roi = accept(save(generate_hand(5))).roi
+@pytest.mark.parametrize("size", [1, 0.5])
+def test_the_roi_of_a_hand_can_be_sent_again(size):
+    roi = accept(save(resize(generate_hand(0), size))).roi
     again = accept(encode_roi(roi))
     assert again.kind == "roi"
     np.testing.assert_array_equal(again.roi, roi)
@@ -314,7 +315,8 @@ def test_real_hands_before_a_face_match_on_a_webcam(real_palms):
         hands = map(scenes.cut_out, sorted(palm.iterdir())[:2])
         files = [scenes.photograph(hand, face, scenes.CAMERAS["webcam"], random) for hand in hands]
         with suppress(CaptureError):
-            matches += same_palm(*(accept(file).roi for file in files))
+            rois = [accept(file).roi for file in files]
+            matches += same_palm(*(accept(encode_roi(roi), "roi").roi for roi in rois))
     assert matches >= 15  # From a single enrolled shot.
 
 

@@ -65,7 +65,7 @@ BLUR = (
 )
 NOISE_OR_PATTERN = (
     Sign("structure", 8, 3),
-    Sign("clarity", 60, 600, ratio=True),
+    Sign("clarity", 60, 600, ratio=True, most=0.95),  # Not alone: a small palm, smoothed, is as clear.
     Sign("sharpness", 0.9, 2, ratio=True),
     Sign("squareness", 0.1, 0.45),
     Sign("irregularity", 0.12, 0.05),
