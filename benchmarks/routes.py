@@ -128,7 +128,7 @@ class Site:
         yield "delete a subject", lambda: admin.delete_subject(next(all_of).subject_id)
         for one in all_of:
             admin.delete_subject(one.subject_id)
-        yield "duplicates, a page", self.get("/duplicates")
+        yield "duplicates, for one subject", self.get("/duplicates", cursor="h")  # Only "known" comes later.
 
     def subjects(self) -> Work:
         admin, someone = self.admin, "generated-00000123"
