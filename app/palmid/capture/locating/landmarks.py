@@ -86,7 +86,8 @@ def _settle(picture: Picture, window: Window) -> Skeleton | None:
         window = hand.window(squash * MOST_SQUASH / max(abs(squash), MOST_SQUASH))
         before, hand = hand, trace(picture, window, mirrored=look % 2 == 1)
         if hand.presence > PRESENT:
-            joints, palm_side = (before.joints + hand.joints) / 2, (before.palm_side + hand.palm_side) / 2
+            other = before if before.presence > PRESENT else hand
+            joints, palm_side = (other.joints + hand.joints) / 2, (other.palm_side + hand.palm_side) / 2
             best = Skeleton(joints, hand.presence, palm_side)
             if _apart(before, hand) < SETTLED and _side_is_plain(palm_side):
                 break
