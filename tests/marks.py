@@ -40,6 +40,12 @@ MARKS = {
     "streaks": lambda random: 0.025 * _grain(random, 9, 1.5),
     "blotches": lambda random: 0.012 * _grain(random, 2.5),
 }
+# These come near to outweighing the skin in every respect.
+HEAVY_MARKS = {
+    "smear": lambda random: 0.025 * _grain(random, 2.5),
+    "smudges": lambda random: -0.08 * cv2.GaussianBlur(_strokes(random, 12, 2), (0, 0), 1.5),
+    "scuffs": lambda random: -0.06 * _strokes(random, 25, 1),
+}
 
 
 @dataclass(frozen=True)
@@ -50,5 +56,5 @@ class Reader:
     def __call__(self, roi):
         light = SMOOTHNESS * np.log(roi / roi.mean())
         if self.mark:
-            light += self.strength * MARKS[self.mark](np.random.default_rng(5))
+            light += self.strength * (MARKS | HEAVY_MARKS)[self.mark](np.random.default_rng(5))
         return (160 * np.exp(light)).round().clip(0, 255).astype(np.uint8)

@@ -4,9 +4,10 @@ import numpy as np
 import pytest
 from scipy import ndimage
 
-from palmid.matching import agreement, alignment, codes, flow, folds, maps, stripes
+from palmid.matching import agreement, alignment, codes, flow, folds, maps, stripes, warps
 from palmid.matching.lines import FINE_BANK, apply_bank
-from palmid.matching.poses import grid, move
+from palmid.matching.poses import POSES, grid, move
+from palmid.matching.probe import Probe
 from palmid.matching.template import unpack
 from tests.recognition.support import probe, sample
 
@@ -26,8 +27,9 @@ def bordered(roi):
 
 def test_filter_bank_is_a_correlation():
     image = np.random.default_rng(0).normal(size=(64, 64)).astype(np.float32)
+    skin = np.tri(64, k=30, dtype=np.float32)
     expected = np.stack([ndimage.correlate(image, taps, mode="constant") for taps in FINE_BANK], axis=2)
-    np.testing.assert_allclose(apply_bank(image, FINE_BANK), expected, atol=1e-5)
+    np.testing.assert_allclose(apply_bank(image, FINE_BANK, skin), expected * skin[:, :, None], atol=1e-5)
 
 
 def test_code_table_holds_the_block_at_every_corner():
@@ -107,13 +109,14 @@ def test_line_maps_are_read_through_the_warp_and_turn_with_it():
         turned = (values[first] + 1j * values[first + 1]) * np.exp(-2j * np.exp(0.03) * np.sin(np.radians(9)))
         values[first], values[first + 1] = turned.real, turned.imag
     expected = (maps.BLANK + maps.GAIN * values).clip(0, 1).reshape(80, 16)
-    np.testing.assert_allclose(maps.warp_line_maps(fields, warp)[0], expected, atol=1e-4)
+    np.testing.assert_allclose(maps.line_maps(fields, warp[0]), expected, atol=1e-4)
 
 
 def test_maps_agree_as_they_correlate_where_both_show_skin():
-    seen = maps.warp_line_maps(probe(1).fields, warp_by(grid(16, 1.5, 4), 9)[1])
+    warp = warp_by(grid(16, 1.5, 4), 9)[1]
+    seen = maps.line_maps(probe(1).fields, warp[0])
     enrolled = unpack([sample(1).template])["lines"].copy()
-    found, differences = maps.compare_maps(seen, enrolled)
+    found, differences = maps.compare_maps(probe(1).fields, warp, enrolled, keep=True)
     for index, field in enumerate((slice(0, 3), slice(3, 5))):
         a, b = (each.reshape(5, 256)[field] - maps.BLANK for each in (seen, enrolled / np.float32(255)))
         both = (np.abs(a[:2]).sum(axis=0) > 1e-5) & (np.abs(b[:2]).sum(axis=0) > 1e-5)
@@ -123,6 +126,23 @@ def test_maps_agree_as_they_correlate_where_both_show_skin():
         np.testing.assert_allclose(
             differences.reshape(5, 256)[field], (a - b) * np.where(both, 1, 2**0.5), atol=1e-6
         )
+
+
+def test_a_mirrored_probe_is_that_of_the_mirrored_picture():
+    turned, afresh = probe(1).mirrored, Probe(probe(1).roi[:, ::-1].copy())
+    np.testing.assert_allclose(turned.lines.fine, afresh.lines.fine, atol=1e-3)
+    np.testing.assert_array_equal(turned.roi, afresh.roi)
+    for channel in range(maps.MAPS):  # Boldness is sampled on a lattice that a mirror moves.
+        assert (
+            np.corrcoef(turned.fields[..., channel].ravel(), afresh.fields[..., channel].ravel())[0, 1] > 0.99
+        )
+
+
+def test_a_pose_is_a_warp():
+    points, placed = grid(16, 1.5, 4), np.empty((2, 256), np.float32)
+    for pose in (0, 100, 1500):
+        warps.place(warps.lattice(points), warps.POSE_WARPS[pose], placed)
+        np.testing.assert_allclose(placed.T, move(points, POSES[[pose]])[0], atol=1e-3)
 
 
 def test_folds_are_read_across_glare_but_not_in_padding():

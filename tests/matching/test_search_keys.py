@@ -3,6 +3,7 @@
 import numba
 import numpy as np
 import pytest
+from scipy import ndimage
 
 from palmid.kernels import bits
 from palmid.matching import queries, search_keys, sieve
@@ -44,9 +45,11 @@ def agreements(asked, keys):
 
 
 def test_queries_hold_signs_strong_responses_and_the_surest_bits():
-    channels = np.random.default_rng(0).normal(size=(2, 4097, 8)).astype(np.float32)
-    channels[:, 4096] = channels[:, 2000:2300] = 0
-    asked = queries.Queries.read([queries._pixels(side[:-1].T.copy()) for side in channels], 900)
+    fields = np.random.default_rng(0).normal(size=(2, 32, 32, 5)).astype(np.float32)
+    fields[:, 14:19] = 0
+    asked = queries.Queries.read([queries.key_pixels(side) for side in fields], 900)
+    large = ndimage.zoom(fields @ queries._TO_BITS, (1, 2, 2, 1), order=1, mode="nearest", grid_mode=True)
+    channels = np.pad(large.reshape(2, 4096, 8), ((0, 0), (0, 1), (0, 0)))
     assert sorted(zip(asked.sides, asked.poses, strict=True)) == [
         (side, pose) for side, poses in enumerate((900, 300)) for pose in range(poses)
     ]
@@ -65,11 +68,12 @@ def test_queries_hold_signs_strong_responses_and_the_surest_bits():
         assert asked.counts[query, 1] == len(clear + set_)
 
 
-@pytest.mark.parametrize(("bar", "room"), [(-8.0, 10**5), (2.0, 10**5), (0.0, 300)])
+@pytest.mark.parametrize(("bar", "room"), [(-9.0, 10**5), (2.0, 10**5), (0.0, 300)])
 def test_the_sieve_passes_the_pairs_over_its_bar(bar, room):
     keys, live, asked = noise(1100), np.arange(1100) % 7 != 3, probe(1, device=bordered).queries(60, 2)
     against, voting = votes_against(asked, keys), asked.counts[:, 1].copy()
     leads = np.where(live[:, None], (voting - 2 * against) / np.sqrt(voting), -np.inf)
+    leads -= np.log1p(np.arange(len(asked)) / sieve.LIKELY) / 4
     rows, chosen, votes = sieve.sift(asked.voters, voting, stored(keys), live, bar, room).T
     np.testing.assert_array_equal(votes, against[rows, chosen])
     assert (

@@ -20,7 +20,8 @@ def test_random_changes_agree_with_a_dictionary(monkeypatch):
         assert list(gallery) == list(expected.values())
         assert len(gallery) == len(expected)
         assert gallery.of_subject("subject-3") == [s for s in expected.values() if s.palm_id == 3]
-        assert gallery.nearest(probe(0).queries(1), 1000) == {s.id: s.palm_id for s in expected.values()}
+        found = gallery.nearest(probe(0).queries(1), 1000)
+        assert found == {s.id: (s.palm_id, 0) for s in expected.values()}
 
 
 def test_an_older_view_sees_removals_but_no_additions():

@@ -107,7 +107,7 @@ def test_a_shared_border_does_not_make_strangers_agree(width, shade, noise):
     def likeness(recognizer, device):
         samples = list(recognizer.gallery)
         found = [compare(probe(palm, device=device), samples).testimony for palm in STRANGERS[:12]]
-        return np.mean([(each.lines, each.likeness) for each in found], axis=(0, 2))
+        return np.mean([(each.lines, each.witnesses.mean(axis=1)) for each in found], axis=(0, 2))
 
     framed = enrolled(10, device=device)
     assert (likeness(framed, device) < likeness(enrolled(10), as_is) + np.array([0.005, 0.02])).all()

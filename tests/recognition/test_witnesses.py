@@ -10,7 +10,7 @@ from palmid.recognition import witnesses
 from palmid.recognition.admission import PalmMismatchError, ReaderPatternError, admit
 from palmid.recognition.search import compare
 from palmid.synthetic.palm import generate_palm
-from tests.marks import MARKS, Reader
+from tests.marks import HEAVY_MARKS, MARKS, Reader
 from tests.recognition.support import enrolled, probe, sample, trained
 
 STRANGERS = range(1000, 1012)
@@ -20,13 +20,14 @@ STRANGERS = range(1000, 1012)
 def test_a_gallery_of_one_names_no_stranger(mark):
     reader = Reader(mark)
     recognizer = enrolled(1, shots=3, device=reader)
+    lines = 0
     for palm in STRANGERS:
         capture = probe(palm, device=reader)
         answer = recognizer.identify(capture)
         assert answer.subject_id is None
         assert not recognizer.verify("subject-0", capture).match
         assert admit(recognizer, "new", [capture], new_palm=False, force=False) is None
-    lines = compare(capture, list(recognizer.gallery)).testimony.lines.max()
+        lines = max(lines, compare(capture, list(recognizer.gallery)).testimony.lines.max())
     assert (lines > answer.threshold) == (mark != "stripes")  # The lines alone would have been deceived.
     assert recognizer.identify(probe(0, device=reader)).subject_id == "subject-0"
 
@@ -42,14 +43,43 @@ def test_a_newcomer_on_a_reader_gone_dirty_does_not_become_everybody(mark):
     assert named.count(None) <= 2
 
 
-def test_strangers_who_agree_make_the_witness_in_their_way_stricter():
-    def score(own_weakest):
-        words = np.full((7, 6), 0.5)
-        words[0, own_weakest], words[1:, 0] = 0.3, 0.05
-        crowded = witnesses.Testimony(np.full(7, 0.4), words, np.zeros(7))
-        return crowded.among(np.arange(7), np.zeros(7), np.zeros(7, bool))[0]
+@pytest.mark.parametrize("mark", HEAVY_MARKS)
+def test_a_gallery_enrolled_through_heavy_marks_names_no_stranger(mark):
+    reader = Reader(mark)
+    recognizer = trained(enrolled(20, device=reader), subspaces=50)
+    assert {recognizer.identify(probe(palm, device=reader)).subject_id for palm in range(1000, 1030)} == {
+        None
+    }
+    named = [recognizer.identify(probe(palm, device=reader)).subject_id for palm in range(20)]
+    assert all(name in (None, f"subject-{palm}") for palm, name in enumerate(named))
+    assert named.count(None) <= 10
 
-    assert (score(0), score(3)) == pytest.approx((0.3 - witnesses.CAUTIONS[0], 0.3))
+
+@pytest.mark.parametrize(
+    ("own", "crowd", "score"),
+    [
+        ([0.3, 0.5, 0.5, 0.5, 0.5, 0.5], [0.02, 0.5, 0.5, 0.1, 0.5, 0.5], 0.24),  # The witness in their way,
+        ([0.5, 0.5, 0.28, 0.5, 0.5, 0.5], [0.02, 0.5, 0.5, 0.1, 0.5, 0.5], 0.28),  # and no other.
+        ([0.35, 0.5, 0.5, 0.5, 0.5, 0.5], [0.2, 0.5, 0.5, 0.1, 0.1, 0.5], 0.34),  # Lines and fields jointly.
+        ([0.35, 0.5, 0.5, 0.5, 0.9, 0.5], [0.15, 0.5, 0.5, 0.5, 0.5, 0.5], 0.2),  # No lead on the crowd.
+        ([0.5, 0.5, 0.5, 0.5, 0.45, 0.5], [0.5, 0.5, 0.5, 0.5, 0.05, 0.5], 0.17),  # Only the flow is left.
+    ],
+)
+def test_strangers_who_agree_make_the_witnesses_stricter(own, crowd, score):
+    crowded = witnesses.Testimony(np.full(7, 0.4), np.array([own, *6 * [crowd]]))
+    assert crowded.among(np.arange(7), np.zeros(7), np.ones(7, bool))[0] == pytest.approx(score)
+
+
+@pytest.mark.parametrize(("proven", "score"), [(True, 0.25), (False, 0.187)])
+def test_a_sample_that_may_be_alone_with_its_marks_needs_more(proven, score):
+    weak = witnesses.Testimony(np.array([0.25]), np.full((1, 6), 0.3))
+    assert weak.among(np.zeros(1), np.zeros(1), np.array([proven]))[0] == pytest.approx(score)
+
+
+@pytest.mark.parametrize(("size", "score"), [(16, 0.19), (2000, 0.2375)])
+def test_lines_count_for_more_only_if_the_likest_of_many_are_unlike(size, score):
+    faint = witnesses.Testimony(np.array([0.19, *15 * [0.04]]), np.full((16, 6), 0.3))
+    assert faint.among(np.arange(16), np.zeros(16), np.ones(16, bool), size)[0] == pytest.approx(score)
 
 
 def test_a_twin_is_no_sign_of_marks():
@@ -72,7 +102,7 @@ def test_a_palm_enrolled_before_the_glass_was_wiped_wins_no_strangers_by_vote(ma
     [(0.24, 1, True, 0.24), (0.24, 0.2, True, 0.2), (0.24, 1, False, 0.2), (0.4, 1, True, 0.2)],
 )
 def test_the_vote_helps_a_faint_palm_that_others_have_followed(lines, vote, proven, score):
-    weak = witnesses.Testimony(np.array([lines]), np.array([[*[0.5] * 5, 0.2]]), np.zeros(1))
+    weak = witnesses.Testimony(np.array([lines]), np.array([[0.5, 0.5, 0.5, 0.2, 0.5, 0.5]]))
     assert weak.among(np.zeros(1), np.array([vote]), np.array([proven]))[0] == pytest.approx(score)
 
 

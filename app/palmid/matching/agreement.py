@@ -10,12 +10,12 @@ from palmid.matching.codes import BLOCK, BLOCKS, SKIN
 from palmid.matching.filters import SIDE
 from palmid.matching.lines import ORIENTATIONS, Lines
 from palmid.matching.poses import grid
-from palmid.matching.warps import Lattice, interpolate, turns
+from palmid.matching.warps import interpolate, lattice, place, turn
 
 CODE_BITS = BLOCKS * 64 * ORIENTATIONS
 WHOLE, FAINT_SKIN, WEAKEST_ORIENTATION, WEAKER_HALF = PARTS = range(4)
 
-_POINTS = Lattice((grid(SIDE // BLOCK, 0, BLOCK)[:, None] + grid(8, 0, 2)).reshape(-1, 2))
+_POINTS = lattice((grid(SIDE // BLOCK, 0, BLOCK)[:, None] + grid(8, 0, 2)).reshape(-1, 2))
 
 
 def line_agreement(lines: Lines, codes: Words, warps: Floats) -> Floats:
@@ -23,20 +23,24 @@ def line_agreement(lines: Lines, codes: Words, warps: Floats) -> Floats:
 
     The root gives chance agreement the same spread at any overlap, so a sliver cannot match by luck.
     """
-    steps = turns(warps) * np.float32(ORIENTATIONS / np.pi)
-    return _agree(lines.fine, lines.faint, codes, _POINTS.warped(warps), steps)
+    return _agree(lines.fine, lines.faint, codes, _POINTS, warps)
 
 
 @kernel
-def _agree(fine: Floats, faint: NDArray[np.bool_], codes: Words, points: Floats, steps: Floats) -> Floats:
+def _agree(fine: Floats, faint: NDArray[np.bool_], codes: Words, points: Floats, warps: Floats) -> Floats:
     agreement = np.empty((len(codes), 4), np.float32)
     values = np.empty((ORIENTATIONS, BLOCKS * 64 + 16), np.float32)  # Padded, or its rows share cache sets.
     # Bits compared, and equal less unequal ones.
     compared, lead = np.empty((2, ORIENTATIONS, BLOCKS), np.float32)
+    placed = np.empty((2, BLOCKS * 64), np.float32)
     for sample in range(len(codes)):
-        interpolate(fine, ORIENTATIONS, points[sample], values)
-        faint_points = _faint_points(faint, points[sample])
-        blend, towards = min(abs(steps[sample]), np.float32(1)), 1 if steps[sample] > 0 else -1
+        place(points, warps[sample], placed)
+        interpolate(fine, ORIENTATIONS, placed, values)
+        faint_points, steps = (
+            _faint_points(faint, placed),
+            turn(warps[sample]) * np.float32(ORIENTATIONS / np.pi),
+        )
+        blend, towards = min(abs(steps), np.float32(1)), 1 if steps > 0 else -1
         faint_compared = faint_unequal = 0
         for plane in range(ORIENTATIONS):
             # A turned line answers between its own filter and the next.

@@ -24,6 +24,8 @@ def blur(image: Floats, sigma: float) -> Floats:
 
 def high_pass(image: Floats, skin: Floats, sigma: float) -> Floats:
     """Filter the skin alone, so that the edge of padding is no line."""
+    if skin.all():
+        return image - blur(image, sigma)
     return cast(Floats, (image - blur(image * skin, sigma) / (blur(skin, sigma) + TINY)) * skin)
 
 

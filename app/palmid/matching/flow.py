@@ -4,26 +4,36 @@ Flow ignores whether a line is dark or light, so it is much the same under any l
 no way in particular, and hardly touch it.
 """
 
+from typing import cast
+
 import numpy as np
 
 from palmid.arrays import Floats
 from palmid.kernels import kernel
-from palmid.matching.filters import TINY, blur, levelled, shrink
+from palmid.matching.filters import TINY, blur, shrink
 from palmid.matching.lines import boldness
 
 FLOW_CHANNELS = 2
-BOLD = 3.0  # Detail this many times as strong as the faint skin's, as a crease is, counts most.
+BAND = (0.7, 1.4)  # The blurs whose difference is read. It is finer than a smear, which would lend it a flow.
+# Detail this many times as strong as the faint skin's counts most, and bolder detail fades at this power.
+WITH_CREASES = (3.0, 2)
+WITHOUT_SCRATCHES = (2.3, 4)
+HEARD = 3.5  # A place with this many times the faint skin's energy counts half. Blur leaves only creases.
 CELL = 4  # Pixels of the full-size ROI to one of the flow.
 
 
-def find_flow(light: Floats, skin: Floats) -> Floats:
+def find_flow(light: Floats, skin: Floats, fading: tuple[float, int]) -> Floats:
     """Return the cosine and sine of twice the direction, at a quarter of the full-size `light`."""
     cells = np.floor(shrink(skin, len(light) // CELL))
-    tensors = _structure_tensors(blur(light, 0.8) - blur(light, 2.0))
-    weights = cells / np.square(1 + boldness(tensors[:, :, 2], cells) / BOLD**2)
-    tensors = blur(np.multiply(tensors, weights[:, :, None], dtype=np.float32), 0.85)
-    directions = tensors[:, :, :FLOW_CHANNELS] / (tensors[:, :, 2:] + TINY)
-    return levelled(directions - blur(directions, 2.5), cells)
+    tensors = _structure_tensors(blur(light, BAND[0]) - blur(light, BAND[1]))
+    bold = boldness(tensors[:, :, 2], cells)
+    weights = (
+        cells * bold / (tensors[:, :, 2] + TINY) / (1 + (bold / np.float32(fading[0] ** 2)) ** fading[1])
+    )
+    tensors = blur(tensors * weights[:, :, None], 0.75)
+    directions = tensors[:, :, :FLOW_CHANNELS] / (tensors[:, :, 2:] + np.float32(HEARD))
+    flow = (directions - blur(directions, 2.8)) * cells[:, :, None]
+    return cast(Floats, flow * np.sqrt(cells.sum() / (np.vdot(flow, flow) + TINY)))
 
 
 @kernel

@@ -33,6 +33,8 @@ def find_folds(lines: Lines) -> Floats:
 
 def _without_holes(skin: Floats) -> Floats:
     """The margin keeps padding, which lies along the edge, from being taken for a hole."""
+    if skin.all():
+        return skin
     margin = len(GLARE) // 2
     wider = cv2.copyMakeBorder(skin, margin, margin, margin, margin, cv2.BORDER_CONSTANT, value=(0,))
     return np.asarray(

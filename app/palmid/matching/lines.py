@@ -15,6 +15,7 @@ from palmid.matching.stripes import find_stripes
 
 ORIENTATIONS = 6
 REACH = 4  # Filters are 9 x 9.
+TAPS = (2 * REACH + 1) ** 2 // 2  # Before the central one.
 FAINT = 1 / 3  # The share of the skin, lowest in contrast, that no bold mark is taken to cover.
 
 
@@ -26,6 +27,10 @@ class Lines:
     skin: Floats  # 1 or 0
     fine: Floats  # (64, 64, 6): wrinkles, by orientation; zero off the skin
     faint: NDArray[np.bool_]  # The skin whose finest detail is the weakest.
+
+    def mirrored(self) -> "Lines":
+        fine = self.fine[:, ::-1].take(-np.arange(ORIENTATIONS), axis=2)
+        return Lines(self.light[:, ::-1].copy(), self.skin[:, ::-1].copy(), fine, self.faint[:, ::-1].copy())
 
 
 def gabor_bank(orientations: int, sigma: float, wavelength: float) -> Floats:
@@ -52,8 +57,7 @@ def find_lines(roi: Grey) -> Lines:
     # Keeping only the finest detail here is what sets strangers' agreement so far below a palm's own.
     wrinkles = high_pass(light, skin, 1.0)
     contrast = blur(np.square(wrinkles), 1.5)
-    fine = apply_bank(wrinkles / np.sqrt(contrast + TINY), FINE_BANK)
-    fine *= skin[:, :, None]
+    fine = apply_bank(wrinkles / np.sqrt(contrast + TINY), FINE_BANK, skin)
     return Lines(light, skin, fine, boldness(contrast, skin) <= 1)
 
 
@@ -63,26 +67,29 @@ def boldness(contrast: Floats, skin: Floats) -> Floats:
     return cast(Floats, contrast / (on_skin[int(FAINT * len(on_skin))] + TINY) if len(on_skin) else contrast)
 
 
-def apply_bank(image: Floats, bank: Floats) -> Floats:
-    """Correlate a square image with each point-symmetric filter, taking zeros beyond its edge."""
-    pairs = _mirrored_pairs(image)
-    taps = bank.reshape(len(bank), -1)[:, : len(pairs)]
-    return (pairs.T @ taps.T).reshape(*image.shape, len(bank))
-
-
 @kernel
-def _mirrored_pairs(image: Floats) -> Floats:
-    """For each tap up to the centre, the sum of the two shifted images that share its weight."""
-    side, width = len(image), 2 * REACH + 1
-    padded = np.zeros((side + 2 * REACH, side + 2 * REACH), np.float32)
+def apply_bank(image: Floats, bank: Floats, skin: Floats) -> Floats:
+    """Correlate the image with each point-symmetric filter, taking zeros beyond its edge. Keep the skin's."""
+    width, fine = 2 * REACH + 1, np.empty((SIDE, SIDE, ORIENTATIONS), np.float32)
+    padded = np.zeros((SIDE + 2 * REACH, SIDE + 2 * REACH), np.float32)
     padded[REACH:-REACH, REACH:-REACH] = image
-    pairs = np.empty((width * width // 2 + 1, side * side), np.float32)
-    for tap in range(len(pairs) - 1):
-        dy, dx = tap // width, tap % width
-        for y in range(side):
+    taps, pairs, sums = (
+        bank.reshape(ORIENTATIONS, -1),
+        np.empty(TAPS * SIDE, np.float32),
+        np.empty(SIDE, np.float32),
+    )
+    for y in range(SIDE):
+        for tap in range(TAPS):  # Two pixels share each weight.
+            dy, dx = tap // width, tap % width
             near, far = padded[y + dy, dx:], padded[y + 2 * REACH - dy, 2 * REACH - dx :]
-            out = pairs[tap, y * side :]
-            for x in range(side):
-                out[x] = near[x] + far[x]
-    pairs[-1] = image.ravel()
-    return pairs
+            for x in range(SIDE):
+                pairs[tap * SIDE + x] = near[x] + far[x]
+        for plane in range(ORIENTATIONS):
+            for x in range(SIDE):
+                total = taps[plane, TAPS] * image[y, x]
+                for tap in range(TAPS):
+                    total += taps[plane, tap] * pairs[tap * SIDE + x]
+                sums[x] = total * skin[y, x]
+            for x in range(SIDE):
+                fine[y, x, plane] = sums[x]
+    return fine

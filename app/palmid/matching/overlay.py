@@ -8,12 +8,23 @@ from palmid.matching.agreement import PARTS, line_agreement
 from palmid.matching.alignment import TILTED, align
 from palmid.matching.codes import code_table
 from palmid.matching.lines import find_lines
-from palmid.matching.maps import compare_maps, warp_line_maps
+from palmid.matching.maps import compare_maps
 from palmid.matching.probe import Probe
+from palmid.matching.queries import Queries
 from palmid.matching.search_keys import rank_keys
-from palmid.matching.warps import warp_roi
+from palmid.matching.warps import POSE_WARPS, warp_roi
 
 CLEARER = 0.05  # A new warp must gain more than chance does, or each would be one more try for a stranger.
+
+
+def glance(probe: Probe, records: NDArray[np.void], queries: Queries, chosen: Ints) -> Floats:
+    """Return how well each template's maps agree under its `chosen` query's pose, at a tenth of the cost."""
+    agreement, sides = np.empty(len(records), np.float32), queries.sides[chosen]
+    for side in set(sides.tolist()):
+        fields, these = (probe.mirrored if side else probe).fields, sides == side
+        warps = POSE_WARPS[queries.poses[chosen[these]]]
+        agreement[these] = compare_maps(fields, warps, records["lines"][these], keep=False)[0].sum(axis=1)
+    return agreement
 
 
 class Overlay:
@@ -26,7 +37,7 @@ class Overlay:
         best = best[rows.argsort()]
         self._pose, self._side = queries.poses[best], queries.sides[best]
         self._probes, self._codes, self._maps = probe.sides(sides), records["code"], records["lines"]
-        self._warps = np.empty((count, 6, 2), np.float32)
+        self._warps, self._doubted = np.empty((count, 6, 2), np.float32), np.zeros(count, np.bool_)
         self.lines = np.empty(
             (count, len(PARTS)), np.float32
         )  # Agreement as a whole and in its weakest parts.
@@ -40,20 +51,30 @@ class Overlay:
             self.lines[these] = line_agreement(side.lines, codes, warps)
             self.maps[these], self.differences[these] = self._compare_maps(side, these, warps)
 
-    def look_again(self, index: int) -> bool:
-        """Filter the warped ROI afresh: a palm held nearer or tilted has lines of another width and slope."""
-        side, this = self._probes[self._side[index]], np.array([index])
-        lines, code = find_lines(warp_roi(side.roi, self._warps[index])), self._codes[this]
+    def look_again(self, index: int, like: int | None = None) -> bool:
+        """Filter the warped ROI afresh: a palm held nearer or tilted has lines of another width and slope.
+
+        It starts from the sample's own warp, or from that of one which is `like` it.
+        """
+        start, this = index if like is None else like, np.array([index])
+        side, warp = self._probes[self._side[start]], self._warps[start]
+        lines, code = find_lines(warp_roi(side.roi, warp)), self._codes[this]
         correction = align(code_table(lines.fine, lines.skin), code, np.zeros(1, np.int64), TILTED)
         again = line_agreement(lines, code, correction)
         if better := bool(again.sum() > self.lines[index].sum()):
-            self.lines[this], self._warps[this] = again, self._warps[this] + correction
+            self.lines[this], self._warps[this], self._side[index] = (
+                again,
+                warp + correction,
+                self._side[start],
+            )
             self.maps[this], self.differences[this] = self._compare_maps(side, this, self._warps[this])
         return better
 
     def look_past_marks(self, indices: Ints) -> None:
         """The best warp may have laid marks on each other. Try the faint skin's, and the next best."""
+        self._doubted[indices] = True
         for side, these in self._by_side(indices):
+            self.maps[these] = self._compare_maps(side, these, self._warps[these])[0]
             codes, poses, first = self._codes[these], self._pose[these], self._warps[these]
             self._consider(side, these, align(side.faint_table, codes, poses))
             self._consider(side, these, align(side.table, codes, poses, avoid=first))
@@ -69,7 +90,10 @@ class Overlay:
         self.maps[these[moved]], self.differences[these[moved]] = maps[moved], differences[moved]
 
     def _compare_maps(self, side: Probe, these: Ints, warps: Floats) -> tuple[Floats, Floats]:
-        return compare_maps(warp_line_maps(side.fields, warps), self._maps[these])
+        maps, differences = compare_maps(side.fields, warps, self._maps[these], keep=True)
+        if self._doubted[these].all():
+            maps = np.maximum(maps, compare_maps(side.faint_fields, warps, self._maps[these], keep=False)[0])
+        return maps, differences
 
     def _by_side(self, indices: Ints) -> list[tuple[Probe, Ints]]:
         sides = self._side[indices]

@@ -2,21 +2,20 @@
 
 from functools import cached_property
 
-import numpy as np
-
-from palmid.arrays import Grey, Words
+from palmid.arrays import Floats, Grey, Words
 from palmid.matching.codes import code_table
-from palmid.matching.lines import find_lines
-from palmid.matching.maps import find_fields
+from palmid.matching.flow import WITHOUT_SCRATCHES
+from palmid.matching.lines import Lines, find_lines
+from palmid.matching.maps import find_fields, mirrored_fields
 from palmid.matching.queries import Queries, key_pixels
 from palmid.matching.template import pack
 
 
 class Probe:
-    def __init__(self, roi: Grey) -> None:
+    def __init__(self, roi: Grey, lines: Lines | None = None, fields: Floats | None = None) -> None:
         self.roi = roi
-        self.lines = find_lines(roi)
-        self.fields = find_fields(roi, self.lines)
+        self.lines = find_lines(roi) if lines is None else lines
+        self.fields = find_fields(roi, self.lines) if fields is None else fields
         self.key_pixels = key_pixels(self.fields)
         self.table = code_table(self.lines.fine, self.lines.skin)
         self._queries: dict[tuple[int, int], Queries] = {}
@@ -24,12 +23,17 @@ class Probe:
     @cached_property
     def mirrored(self) -> "Probe":
         """The same capture as a front camera would give it."""
-        return Probe(np.ascontiguousarray(self.roi[:, ::-1]))
+        return Probe(self.roi[:, ::-1].copy(), self.lines.mirrored(), mirrored_fields(self.fields))
 
     @cached_property
     def faint_table(self) -> Words:
         """The table of the skin that no bold mark covers."""
         return code_table(self.lines.fine, self.lines.skin * self.lines.faint)
+
+    @cached_property
+    def faint_fields(self) -> Floats:
+        """The fields with no flow where a mark may be, at the price of the deepest creases."""
+        return find_fields(self.roi, self.lines, WITHOUT_SCRATCHES)
 
     def sides(self, count: int) -> list["Probe"]:
         return [self, self.mirrored] if count == 2 else [self]

@@ -9,7 +9,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache
 
-import cv2
 import numpy as np
 from numpy.typing import NDArray
 
@@ -65,8 +64,7 @@ def key_pixels(fields: Floats) -> Pixels:
 
     The last is the bit's number, plus 8 if it is clear or 16 if it is set; or 0 where there is no skin.
     """
-    channels = (fields @ _TO_BITS).transpose(2, 0, 1)
-    return _pixels(np.array([cv2.resize(one, (SIDE, SIDE)).ravel() for one in channels]))
+    return _pixels(_TO_BITS.T @ fields.reshape(-1, len(_TO_BITS)).T)
 
 
 @cache
@@ -92,11 +90,27 @@ def _lattices() -> NDArray[np.uint16]:
 
 
 @kernel
+def _doubled(image: Floats) -> Floats:
+    """Enlarge to SIDE, bilinearly."""
+    large, row = np.empty((SIDE, SIDE), np.float32), np.empty(SIDE // 2 + 2, np.float32)
+    most, rest = np.float32(0.75), np.float32(0.25)
+    for y in range(SIDE):
+        near, far = image[y // 2], image[min(max(y // 2 - 1 + y % 2 * 2, 0), SIDE // 2 - 1)]
+        for x in range(SIDE // 2):
+            row[x + 1] = most * near[x] + rest * far[x]
+        row[0], row[-1] = row[1], row[-2]
+        for x in range(SIDE // 2):
+            large[y, 2 * x] = most * row[x + 1] + rest * row[x]
+            large[y, 2 * x + 1] = most * row[x + 1] + rest * row[x + 2]
+    return large
+
+
+@kernel
 def _pixels(channels: Floats) -> Pixels:
     pixels, surest = np.zeros(OUTSIDE + 1, np.uint32), np.zeros(OUTSIDE, np.uint32)
     strongest = np.zeros(OUTSIDE, np.float32)
     for bit in range(8):
-        channel, total = channels[bit], np.float32(1e-12)
+        channel, total = _doubled(channels[bit].reshape(SIDE // 2, SIDE // 2)).ravel(), np.float32(1e-12)
         for pixel in range(OUTSIDE):
             total += abs(channel[pixel])
         scale = np.float32(OUTSIDE) / total

@@ -14,7 +14,7 @@ from palmid.arrays import Ints, Words
 from palmid.kernels import kernel
 from palmid.kernels.bits import KEY_WORDS, LINE, VOTERS, unequal_bits
 from palmid.matching.queries import Queries
-from palmid.matching.sieve import BLOCK_KEYS, BLOCK_WORDS, PLANE_WORDS, sift, slice_bits
+from palmid.matching.sieve import BLOCK_KEYS, BLOCK_WORDS, PLANE_WORDS, handicap, sift, slice_bits
 
 __all__ = [
     "BLOCK_KEYS",
@@ -31,7 +31,7 @@ EVERY_POSE = 400_000  # Up to this many samples meet every query. Past it, they 
 LEAST_SHARE = 1 / 8  # but at least this share of them,
 FINALISTS = 2  # and the best, this many for each one wanted, meet the rest.
 # The pairs of a key and a query that the sieve lets through: for each sample wanted, and of all pairs.
-SIFTED, SIFTED_SHARE = 48, 2e-5
+SIFTED, SIFTED_SHARE = 80, 2e-5
 ROW_BITS, QUERY_BITS = 32, 12
 
 
@@ -61,6 +61,7 @@ def rank_blocks(queries: Queries, blocks: Words, live: NDArray[np.bool_], count:
     pairs = max(int(np.count_nonzero(live)), 1) * len(tried)
     room = int(min(SIFTED * count + SIFTED_SHARE * pairs, pairs))
     bar = -NormalDist().inv_cdf(room / pairs) if room < pairs else -(VOTERS**0.5)
+    bar -= handicap(len(tried) / 4 if room < pairs else len(tried))
     found = sift(tried.voters, tried.counts[:, 1].copy(), blocks, live, bar, 2 * room)
     entries = _these_pairs(queries.keys, queries.masks, queries.counts, blocks, found)
     if len(tried) == len(queries):

@@ -5,6 +5,8 @@ Which bits they are depends on the query, so a block of keys is stored a second 
 line holds the same bit of every key, and a query adds up just the lines that it wants.
 """
 
+from typing import Any
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -16,6 +18,7 @@ from palmid.matching.queries import ALWAYS_SET, NEVER_SET
 BLOCK_KEYS = 64 * LINE
 PLANE_WORDS = (ALWAYS_SET + 1) * LINE  # A block starts with its lines of bits. Its keys follow, whole.
 BLOCK_WORDS = PLANE_WORDS + BLOCK_KEYS * KEY_WORDS
+LIKELY = 50  # This many queries are about as likely as the first.
 
 
 @kernel
@@ -41,7 +44,8 @@ def sift(
 ) -> Ints:
     """Return (pairs, 3): each live row and query whose voters agree past the bar, and how many disagree.
 
-    The bar is in deviations of chance. It is raised whenever the pairs fill their `room`.
+    The bar is in deviations of chance, and higher for the less likely queries. It is raised whenever
+    the pairs fill their `room`.
     """
     found, size, limits = np.empty((room, 3), np.int64), 0, np.empty_like(voting)
     _set_limits(limits, voting, bar)
@@ -72,17 +76,25 @@ def sift(
 
 
 @kernel
+def handicap(query: Any) -> Any:
+    """A query's odds fall about as its rank rises. A true pair leads by some 4 deviations."""
+    return np.log1p(query / LIKELY) / 4
+
+
+@kernel
 def _set_limits(limits: Ints, voting: Ints, bar: float) -> None:
     """Write the fewest votes against that fail each query."""
     for query, votes in enumerate(voting):
-        limits[query] = max(int(np.floor((votes - bar * np.sqrt(votes)) / 2)) + (votes > 0 or bar < 0), 0)
+        limits[query] = max(
+            int(np.floor((votes - (bar + handicap(query)) * np.sqrt(votes)) / 2)) + (votes > 0 or bar < 0), 0
+        )
 
 
 @kernel
 def _keep_better_half(found: Ints, voting: Ints, limits: Ints) -> int:
     """Raise the bar past the median. The earliest pairs that are level with it fill up the half."""
     votes, half, size = voting[found[:, 1]], len(found) // 2, 0
-    leads = (votes - 2 * found[:, 2]) / np.sqrt(np.maximum(votes, 1))
+    leads = (votes - 2 * found[:, 2]) / np.sqrt(np.maximum(votes, 1)) - handicap(found[:, 1])
     median = np.partition(leads, half)[half]
     _set_limits(limits, voting, median + 1e-6)
     spare = half - np.count_nonzero(leads > median)

@@ -24,8 +24,11 @@ def find_stripes(relief: Floats) -> Floats:
     """Return what exceeds the limit at each frequency of a square image that has no shading."""
     most = BOLDEST * np.sort(np.abs(relief[::3, ::3]), axis=None)[relief[::3, ::3].size * 3 // 4]
     spectrum = cast(Floats, cv2.dft(relief.clip(-most, most), flags=cv2.DFT_COMPLEX_OUTPUT))
-    _keep_excess(spectrum.reshape(-1, 2), _rings(len(relief)), len(relief))
-    return cast(Floats, cv2.idft(spectrum, flags=cv2.DFT_REAL_OUTPUT | cv2.DFT_SCALE))
+    power = np.square(spectrum).reshape(-1, 2) @ np.ones(2, np.float32) + np.float32(1e-18)
+    excess = _excess(power, np.log(power), _rings(len(relief)), len(relief))
+    if not excess.any():
+        return excess
+    return cast(Floats, cv2.idft(spectrum * excess[:, :, None], flags=cv2.DFT_REAL_OUTPUT | cv2.DFT_SCALE))
 
 
 @cache
@@ -35,15 +38,19 @@ def _rings(side: int) -> Ints:
 
 
 @kernel
-def _keep_excess(spectrum: Floats, rings: Ints, side: int) -> None:
+def _excess(power: Floats, logs: Floats, rings: Ints, side: int) -> Floats:
     """The typical amplitude is the ring's geometric mean, which a few peaks hardly move."""
-    power = spectrum[:, 0] ** 2 + spectrum[:, 1] ** 2 + np.float32(1e-18)
-    typical = np.exp(np.bincount(rings, np.log(power)) / np.bincount(rings))[rings]
-    limits = np.full((side, side), PEAK**2)
-    for at in np.flatnonzero(power > SURE_PEAK**2 * typical):
-        for y in range(at // side - SPILL, at // side + SPILL + 1):
-            for x in range(at - SPILL, at + SPILL + 1):
-                limits[y % side, x % side] = BESIDE_PEAK**2
-    excess = np.maximum(1 - limits.ravel() * typical / power, 0)  # The higher a peak, the less is left of it.
-    spectrum[:, 0] *= excess
-    spectrum[:, 1] *= excess
+    sums, counts = np.zeros(side, np.float32), np.full(side, np.float32(1e-9))
+    for at in range(len(power)):
+        sums[np.uint64(rings[at])] += logs[at]
+        counts[np.uint64(rings[at])] += np.float32(1)
+    typical, shares = np.exp(sums / counts), np.empty_like(power)
+    limits = np.full((side, side), np.float32(PEAK**2))
+    for at in range(len(power)):
+        shares[at] = typical[np.uint64(rings[at])] / power[at]
+        if shares[at] < SURE_PEAK**-2:
+            for y in range(at // side - SPILL, at // side + SPILL + 1):
+                for x in range(at - SPILL, at + SPILL + 1):
+                    limits[y % side, x % side] = BESIDE_PEAK**2
+    # The higher a peak, the less is left of it.
+    return np.maximum(np.float32(1) - limits.ravel() * shares, np.float32(0)).reshape(side, side)

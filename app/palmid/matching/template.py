@@ -10,7 +10,7 @@ from palmid.arrays import Floats, Grey, Words
 from palmid.capture.picture import resize_roi
 from palmid.kernels.bits import KEY_WORDS
 from palmid.matching.codes import BLOCKS, PLANES, own_code
-from palmid.matching.maps import MAP_SIDE, MAPS, warp_line_maps
+from palmid.matching.maps import MAP_SIDE, MAPS, line_maps
 
 # Raise this with any change to what a template holds; stored templates are then rebuilt from their ROIs.
 TEMPLATE_VERSION = 2
@@ -32,7 +32,7 @@ def pack(roi: Grey, fields: Floats, key: Words, table: Words) -> bytes:
     record = np.empty((), LAYOUT)
     record["key"] = key
     record["code"] = own_code(table)
-    record["lines"] = np.rint(255 * warp_line_maps(fields, np.zeros((1, 6, 2), np.float32))[0])
+    record["lines"] = np.rint(255 * line_maps(fields, np.zeros((6, 2), np.float32)))
     record["pixels"] = resize_roi(roi, PIXELS)
     return record.tobytes()
 

@@ -10,31 +10,41 @@ from palmid.capture.picture import resize_roi
 from palmid.kernels import kernel
 from palmid.matching.alignment import monomials
 from palmid.matching.filters import ROI_SIDE, SIDE
-from palmid.matching.poses import Points, grid
+from palmid.matching.poses import POSES, Points, grid, move
 
 
-class Lattice:
-    """Points of an enrolled sample, ready to be warped."""
-
-    def __init__(self, points: Points) -> None:
-        self._points, self._terms = points.T.astype(np.float32, order="C"), monomials(points).T.copy()
-
-    def warped(self, warps: Floats) -> Floats:
-        """Return (warps, 2, points): their x and y in the probe."""
-        return cast(Floats, self._points + warps.mT @ self._terms)
+def lattice(points: Points) -> Floats:
+    """Return (8, points): points of an enrolled sample, as `place` takes them."""
+    return np.hstack([points, monomials(points)]).T.astype(np.float32, order="C")
 
 
-_ROI = Lattice(grid(ROI_SIDE, -0.25, SIDE / ROI_SIDE))
+_ROI = lattice(grid(ROI_SIDE, -0.25, SIDE / ROI_SIDE))
+_CORNERS = grid(4, 0, SIDE / 3)
+POSE_WARPS = (np.linalg.pinv(monomials(_CORNERS)) @ (move(_CORNERS, POSES) - _CORNERS)).astype(np.float32)
 
 
-def turns(warps: Floats) -> Floats:
-    """Return how far each warp turns the palm, in radians."""
-    return (warps[:, 1, 1] - warps[:, 2, 0]) / np.float32(SIDE)
+@kernel
+def place(points: Floats, warp: Floats, placed: Floats) -> None:
+    """Write (2, points): where the warp takes a lattice's points in the probe."""
+    for axis in range(2):
+        for point in range(points.shape[1]):
+            total = points[axis, point]
+            for term in range(6):
+                total += warp[term, axis] * points[2 + term, point]
+            placed[axis, point] = total
+
+
+@kernel
+def turn(warp: Floats) -> np.float32:
+    """Return how far the warp turns the palm, in radians."""
+    return np.float32((warp[1, 1] - warp[2, 0]) / SIDE)
 
 
 def warp_roi(roi: Grey, warp: Floats) -> Grey:
     """Return the ROI as the warp sees it; black out of frame."""
-    x, y = (2 * _ROI.warped(warp) + 0.5).reshape(2, ROI_SIDE, ROI_SIDE)
+    placed = np.empty((2, ROI_SIDE**2), np.float32)
+    place(_ROI, warp, placed)
+    x, y = (2 * placed + 0.5).reshape(2, ROI_SIDE, ROI_SIDE)
     return cast(Grey, cv2.remap(resize_roi(roi, ROI_SIDE), x, y, cv2.INTER_LINEAR))
 
 

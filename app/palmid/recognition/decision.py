@@ -28,6 +28,11 @@ def threshold(samples: int, rate: float, frames: int = 1) -> float:
     return SPREAD * math.sqrt(math.log(chances / rate))
 
 
+def growth(samples: int) -> float:
+    """Return how many times the least threshold that of a gallery of this size is."""
+    return threshold(samples, Policy.fpir) / threshold(0, Policy.fpir)
+
+
 def stands_out(score: float, rivals: Sequence[float], least: float) -> bool:
     """Say whether a score passes the threshold `least` and is clear of every other subject's."""
     rival = max(rivals, default=0.0)

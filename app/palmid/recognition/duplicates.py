@@ -50,4 +50,4 @@ class DuplicateSearch:
         return shortlist(gallery, self._probes[image], effort, besides=self._subject_id)
 
     def _compare(self, rivals: Sequence[Sample], image: int, effort: Effort) -> Comparisons:
-        return compare(self._probes[image], rivals, effort, self._recognizer.model)
+        return compare(self._probes[image], rivals, effort, self._recognizer.model, self._size)

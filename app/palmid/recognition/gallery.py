@@ -109,10 +109,11 @@ class Gallery:
         rows = self._alive(self._owners[: self._rows] == _owner(subject_id))
         return [sample for sample in self.get(self._ids[rows].tolist()) if sample.subject_id == subject_id]
 
-    def nearest(self, queries: Queries, count: int) -> dict[int, int]:
-        """Return up to `count` samples whose keys agree best with any query: each id, and its palm's."""
-        rows, _ = rank_blocks(queries, self._blocks, self._live[: self._rows], count)
-        return dict(zip(self._ids[rows].tolist(), self._palms[rows].tolist(), strict=True))
+    def nearest(self, queries: Queries, count: int) -> dict[int, tuple[int, int]]:
+        """Return up to `count` samples whose keys agree best: by id, the palm's id and the best query."""
+        rows, best = rank_blocks(queries, self._blocks, self._live[: self._rows], count)
+        found = zip(self._palms[rows].tolist(), best.tolist(), strict=True)
+        return dict(zip(self._ids[rows].tolist(), found, strict=True))
 
     def changed(self, added: Sequence[Sample] = (), removed: Collection[int] = ()) -> "Gallery":
         """Return the view after these committed changes. Call it on the newest view only."""

@@ -9,11 +9,19 @@ from palmid.arrays import Grey
 from palmid.matching.probe import Probe
 from palmid.matching.template import LAYOUT, feature_matrices, pixel_matrices
 from palmid.recognition.answers import Candidate, Identification, Verification, Vote
+from palmid.recognition.crowd import SOUND
 from palmid.recognition.decision import NARROW, Policy, stands_out, threshold
 from palmid.recognition.gallery import Gallery, Sample
 from palmid.recognition.model import Model
-from palmid.recognition.search import ABOVE_CHANCE, QUICK, THOROUGH, Comparisons, compare, shortlist
-from palmid.recognition.witnesses import CAUTIONS
+from palmid.recognition.search import (
+    ABOVE_CHANCE,
+    BEYOND_DOUBT,
+    QUICK,
+    THOROUGH,
+    Comparisons,
+    compare,
+    shortlist,
+)
 from palmid.subspace.ensemble import Ensemble
 from palmid.subspace.exact_vote import ExactVote
 from palmid.subspace.recipe import Recipe
@@ -90,9 +98,9 @@ class Recognizer:
     def claim(self, probe: Probe, samples: Sequence[Sample], least: float) -> Comparisons:
         """Compare the probe with one subject's samples and, where that could tip the scales, with rivals'."""
         found = compare(probe, samples, QUICK)
-        if found.best < least + CAUTIONS.max():
+        if found.best < max(BEYOND_DOUBT, NARROW * least):
             found = compare(probe, samples)
-        if least * WITHIN_REACH <= found.best < least + CAUTIONS.max():
+        if least * WITHIN_REACH <= found.best < max(SOUND, least):
             found = compare(probe, shortlist(self.gallery, probe, QUICK, samples), THOROUGH, self.model)
         return found
 
@@ -112,12 +120,13 @@ class Recognizer:
         return _decided(candidates, found.vote, found, least)
 
     def _search(self, probe: Probe, least: float, first: Sequence[Sample] = ()) -> Comparisons:
-        found = compare(probe, shortlist(self.gallery, probe, QUICK, first), QUICK, self.model)
+        size = len(self.gallery)
+        found = compare(probe, shortlist(self.gallery, probe, QUICK, first), QUICK, self.model, size)
         if found.best < NARROW * least or found.first_look < least:
             # More poses give strangers more chances too, and may push a faint palm off the shortlist.
             leaders = [sample for sample, score in found.by_subject().values() if score > ABOVE_CHANCE]
-            samples = shortlist(self.gallery, probe, THOROUGH, [*first, *leaders])
-            found = compare(probe, samples, THOROUGH, self.model)
+            samples = shortlist(self.gallery, probe, THOROUGH, list(dict.fromkeys([*first, *leaders])))
+            found = compare(probe, samples, THOROUGH, self.model, size)
         return found
 
     def _identify_as_published(self, probe: Probe, least: float, poll: ExactVote) -> Identification:
@@ -140,7 +149,7 @@ class Recognizer:
             return listed + _candidates(compare(probe, samples), votes)
         if len(listed) == count or len(self.gallery) <= len(names):
             return listed
-        wider = replace(QUICK, shortlist=2 * count, per_palm=1, spare=LISTING_SPARE)
+        wider = replace(QUICK, shortlist=2 * count, per_palm=1, ranked=2 * count * LISTING_SPARE)
         found = compare(
             probe, [s for s in shortlist(self.gallery, probe, wider) if s.subject_id not in names], wider
         )

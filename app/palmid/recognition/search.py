@@ -8,7 +8,7 @@ import numpy as np
 
 from palmid.arrays import Floats, Ints
 from palmid.matching.agreement import WHOLE
-from palmid.matching.overlay import Overlay
+from palmid.matching.overlay import Overlay, glance
 from palmid.matching.poses import POSES
 from palmid.matching.probe import Probe
 from palmid.matching.template import unpack
@@ -22,17 +22,21 @@ from palmid.recognition.witnesses import Testimony
 class Effort:
     poses: int
     sides: int  # 2 tries the mirror image too, as a front camera gives it.
-    shortlist: int
+    ranked: int  # Samples taken from the scan, of which `per_palm` passes over some.
     per_palm: int  # So that one palm's samples cannot crowd out a rival.
-    second_look_from: float  # The least agreement of lines that is worth one.
-    spare: int = 4  # Samples ranked for each place in the shortlist, since `per_palm` passes over some.
+    shortlist: int
+    patient: bool  # Whether it ranks by the maps too, and keeps looking at a faint match.
 
 
 ABOVE_CHANCE = 0.15  # Under every threshold, and over the agreement of nearly every stranger's lines.
+PROMISING = (
+    0.45  # Folds and flow that agree this well in sum are worth a second look, whatever the lines say.
+)
 BEYOND_DOUBT = 0.3  # A higher score needs no second look.
 LOOKS = 3  # Each starts from the last, so a cupped palm comes into line by steps.
-QUICK = Effort(poses=256, sides=1, shortlist=16, per_palm=2, second_look_from=ABOVE_CHANCE)
-THOROUGH = Effort(poses=len(POSES), sides=2, shortlist=48, per_palm=3, second_look_from=0)
+SIBLINGS = 2  # Other samples of the leading palm that get them too.
+QUICK = Effort(poses=256, sides=1, ranked=40, per_palm=2, shortlist=10, patient=False)
+THOROUGH = Effort(poses=len(POSES), sides=2, ranked=160, per_palm=3, shortlist=16, patient=True)
 
 
 @dataclass(frozen=True)
@@ -66,23 +70,29 @@ def shortlist(
     gallery: Gallery, probe: Probe, effort: Effort, first: Sequence[Sample] = (), besides: str | None = None
 ) -> list[Sample]:
     """Return the samples in `first`, then the gallery's likeliest, leaving out the subject `besides`."""
-    queries = probe.queries(effort.poses, effort.sides)
-    kept, seen = {sample.id: sample for sample in first}, Counter(sample.palm_id for sample in first)
+    queries, seen = probe.queries(effort.poses, effort.sides), Counter(sample.palm_id for sample in first)
     passed = {sample.id for sample in (*first, *(gallery.of_subject(besides) if besides else ()))}
-    room, chosen = max(effort.shortlist, len(first) + effort.shortlist // 2) - len(kept), list[int]()
-    for sample_id, palm_id in gallery.nearest(queries, effort.spare * effort.shortlist).items():
-        if len(chosen) == room:
-            break
+    room, likely = max(effort.shortlist - len(first), effort.shortlist * 2 // 3), {}
+    for sample_id, (palm_id, query) in gallery.nearest(queries, effort.ranked).items():
         if sample_id not in passed and seen[palm_id] < effort.per_palm:
-            chosen.append(sample_id)
+            likely[sample_id] = query
             seen[palm_id] += 1
-    return [*kept.values(), *gallery.get(chosen)]
+    samples = gallery.get(likely if effort.patient else list(likely)[:room])
+    if len(samples) > room:
+        best = np.array([likely[sample.id] for sample in samples])
+        agreement = glance(probe, unpack([sample.template for sample in samples]), queries, best)
+        samples = [samples[at] for at in np.argsort(-agreement, kind="stable")[:room].tolist()]
+    return [*first, *samples]
 
 
 def compare(
-    probe: Probe, samples: Sequence[Sample], effort: Effort = THOROUGH, model: Model | None = None
+    probe: Probe,
+    samples: Sequence[Sample],
+    effort: Effort = THOROUGH,
+    model: Model | None = None,
+    of: int = 0,
 ) -> Comparisons:
-    """Score the probe on each of the samples. With a model on lines, its subspaces vote among them."""
+    """Score the probe on samples from a gallery `of` this size. A model on lines votes among them."""
     numbers: dict[str, int] = {}
     subjects = np.array([numbers.setdefault(sample.subject_id, len(numbers)) for sample in samples], np.int64)
     overlay = Overlay(probe, unpack([sample.template for sample in samples]), effort.poses, effort.sides)
@@ -90,15 +100,13 @@ def compare(
     alone = testimony.alone()
     if alone.max(initial=0) < BEYOND_DOUBT or _leaders(overlay, subjects)[1:]:
         overlay.look_past_marks(np.flatnonzero((testimony.lines > ABOVE_CHANCE) & (alone < BEYOND_DOUBT)))
-        scores = Testimony.of(overlay).alone()
-        for index in _leaders(overlay, subjects):
-            if scores[index] < BEYOND_DOUBT and overlay.lines[index, WHOLE] >= effort.second_look_from:
-                _look_closer(overlay, index)
+        _look_closer(overlay, subjects, np.array([sample.palm_id for sample in samples]), effort)
         testimony = Testimony.of(overlay)
     vote, shares, proven_until = Vote(), np.zeros(len(samples), np.float32), -1
     if model and model.recipe.features == "lines" and samples:
         (vote, shares), proven_until = _poll(model, overlay, samples, subjects), model.proven_until
-    scores = testimony.among(subjects, shares, np.array([sample.id for sample in samples]) <= proven_until)
+    proven = np.array([sample.id for sample in samples]) <= proven_until
+    scores = testimony.among(subjects, shares, proven, of)
     return Comparisons(samples, testimony, scores, vote, alone.max(initial=0))
 
 
@@ -109,9 +117,25 @@ def _leaders(overlay: Overlay, subjects: Ints) -> list[int]:
     return [*order[:1].tolist(), *rivals[:1].tolist()]
 
 
-def _look_closer(overlay: Overlay, index: int) -> None:
-    for _ in range(LOOKS):
-        if not overlay.look_again(index) or overlay.lines[index, WHOLE] < ABOVE_CHANCE:
+def _look_closer(overlay: Overlay, subjects: Ints, palms: Ints, effort: Effort) -> None:
+    leaders, scores = _leaders(overlay, subjects), Testimony.of(overlay).alone()
+    for index in leaders:
+        promising = effort.patient and overlay.maps[index].sum() > PROMISING
+        if scores[index] < BEYOND_DOUBT and (promising or overlay.lines[index, WHOLE] >= ABOVE_CHANCE):
+            _keep_looking(overlay, index)
+    for leader in leaders[: effort.patient]:
+        if ABOVE_CHANCE * 2 / 3 < Testimony.of(overlay).alone()[leader] < BEYOND_DOUBT:
+            others = np.flatnonzero((palms == palms[leader]) & (np.arange(len(palms)) != leader))
+            for index in others[np.argsort(-overlay.maps[others].sum(axis=1))[:SIBLINGS]]:
+                _keep_looking(overlay, index, leader if overlay.lines[index, WHOLE] < ABOVE_CHANCE else None)
+
+
+def _keep_looking(overlay: Overlay, index: int, like: int | None = None) -> None:
+    for look in range(LOOKS):
+        if (
+            not overlay.look_again(index, None if look else like)
+            or overlay.lines[index, WHOLE] < ABOVE_CHANCE
+        ):
             break
 
 

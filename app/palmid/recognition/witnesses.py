@@ -14,6 +14,8 @@ from numpy.typing import NDArray
 from palmid.arrays import Floats, Ints
 from palmid.matching.agreement import WHOLE
 from palmid.matching.overlay import Overlay
+from palmid.recognition import crowd
+from palmid.recognition.decision import growth
 
 # The witnesses beside the lines as a whole. The weight puts one stranger under the threshold, the caution
 # puts many there, and the credit is what a vote can add.
@@ -23,27 +25,31 @@ WEIGHTS, CAUTIONS, CREDITS = np.array(
         (1.4, 0.10, 0.05),  # Lines of the weakest orientation: not streaks.
         (1.6, 0.06, 0.05),  # Lines in the weaker half: not a picture spliced from two palms.
         (1.0, 0.08, 0.06),  # Folds: not a sensor's pattern.
-        (1.1, 0.16, 0.06),  # Flow: not blotches.
+        (1.1, 0.10, 0.06),  # Flow, less what leaks in from the lines: not blotches or a smear.
         (1.1, 0.05, 0.06),  # Folds and flow together, less what leaks in from the lines: not a fine film.
     ],
     np.float32,
 ).T
-HALF = 2
-FOLDS_AND_FLOW = np.array([0.7, 0.3], np.float32)
-# At each agreement of the lines, the most that a film which caused all of it would give the broad fields.
-LEAK = ((0, 0.35, 0.65), (0, 0.26, 0.6))
+HALF, FLOW, BROAD = 2, 4, 5
+FOLDS_AND_FLOW = np.array([0.67, 0.33], np.float32)
+# At each agreement of the lines, what a mark that caused all of it would give: a smear to the flow, and a
+# film to folds and flow together.
+SMEAR_LEAK = ((0.3, 0.45, 0.65), (0, 0.17, 0.3))
+FILM_LEAK = ((0.1, 0.35, 0.55, 0.75), (0, 0.28, 0.46, 0.7))
 
-# Strangers whose lines agree show marks, and which witness stands in their way. That one is alone against
-# many chances, and must be surer.
-SUSPECT = (0.15, 0.2)  # Over this range, the agreement of a stranger's lines ceases to be chance.
-SOUND = 0.26  # A subject whom every witness gives this much is no stranger.
-CROWD = 6  # This many suspect samples call for all of the caution.
+SOLE_CAUTION = (
+    0.18  # If nothing but the flow stops a crowd, as with a smear, it must be this much surer still.
+)
+# Marks that lift everybody's lines leave only folds and flow, which have few parts that some strangers share.
+JOINT_CAUTION = 0.11  # So in a crowd, lines and both fields together must be this much surer,
+UNPROVEN = 0.8  # and by this share of that for a sample that may be the only one from a dirty reader.
 FAR_LESS = 0.4  # Of the lines' agreement. A blurred or badly placed palm seldom gives a witness so little.
 
 # Under some lamps, and between two, strangers are less alike than the threshold allows for.
-RIVALS = 12  # It takes this many samples to tell.
-LIKENESS = (0.03, 0.06)  # Over this range of their median agreement,
-LENIENCY = (1.2, 1.0)  # the lines are given this weight.
+RIVALS = 12  # It takes this many samples to tell,
+PICKED_FROM = (200, 800)  # picked from a gallery of about this size: any few at random are unlike.
+LIKENESS = (0.055, 0.075)  # Over this range of their lines' median agreement,
+LENIENCY = (0.25, 0)  # the lines are given this much more weight.
 
 # The subspaces read the broad fields, so marks can win their vote too. It helps only a witness that is
 # little weaker than the lines, as with a faint palm, and not one far behind them, as with a mark.
@@ -56,30 +62,44 @@ FADING = 0.1  # It starts to fade this much sooner.
 class Testimony:
     lines: Floats  # (samples,): their agreement as a whole
     witnesses: Floats  # (samples, 6)
-    likeness: Floats  # (samples,): the mean agreement of lines, folds and flow
 
     @classmethod
     def of(cls, overlay: Overlay) -> "Testimony":
         lines, maps = overlay.lines[:, WHOLE].copy(), overlay.maps
-        leak = np.interp(lines, *LEAK).astype(np.float32)
-        broad = (maps @ FOLDS_AND_FLOW - leak) / (1 - leak)
-        witnesses = np.column_stack([overlay.lines[:, WHOLE + 1 :], maps, broad]) * WEIGHTS
-        return cls(lines, witnesses, (lines + maps.sum(axis=1)) / 3)
+        flow = _beyond(maps[:, 1], np.interp(lines, *SMEAR_LEAK))
+        broad = _beyond(maps @ FOLDS_AND_FLOW, np.interp(lines, *FILM_LEAK))
+        witnesses = np.column_stack([overlay.lines[:, WHOLE + 1 :], maps[:, 0], flow, broad]) * WEIGHTS
+        return cls(lines, witnesses)
 
     def alone(self, *, vouched: bool = False) -> Floats:
         """Return each sample's score as if there were no other."""
         return _score(self.lines, self._credited(vouched) if vouched else self.witnesses)
 
-    def among(self, subjects: Ints, vote: Floats, proven: NDArray[np.bool_]) -> Floats:
-        """Return each sample's score, given its subject's number and share of the ballots."""
+    def among(self, subjects: Ints, vote: Floats, proven: NDArray[np.bool_], size: int = 0) -> Floats:
+        """Return each sample's score, given its subject's number and share of the ballots.
+
+        The threshold grows with the gallery's `size`, to pay for more strangers. But marks gain chances only
+        from strangers who bear them, and those show as a crowd. So the witnesses are spared that growth.
+        """
         lines, vouched = self.lines, np.interp(vote, VOTE, (0, 1))[:, None].astype(np.float32)
         if len(lines) >= RIVALS:
-            lines = lines * np.interp(np.sort(self.likeness)[len(lines) // 2], LIKENESS, LENIENCY)
-        same = subjects[:, None] == subjects
-        suspicion = np.interp(self.lines, SUSPECT, (0, 1)) * ~(same @ (self.alone() >= SOUND))
-        stopped = suspicion[:, None] * (self.witnesses == self.witnesses.min(axis=1, keepdims=True))
-        caution = CAUTIONS * np.minimum(np.log1p(~same @ stopped) / np.log1p(CROWD), 1)
-        return _score(lines, self._credited(vouched * proven[:, None]) - caution)
+            leniency = np.interp(np.sort(lines)[len(lines) // 2], LIKENESS, LENIENCY)
+            lines = lines * (1 + leniency * np.interp(size, PICKED_FROM, (0, 1)))
+        witnesses = self._credited(vouched * proven[:, None])
+        doubt = UNPROVEN * ~proven
+        suspects = crowd.suspects_of(self.lines / growth(size), self.alone(), subjects[:, None] == subjects)
+        if suspects.any():
+            doubt = np.maximum(doubt, crowd.fullness(suspects.sum(axis=1)))
+            witnesses = self._cautious(witnesses, suspects)
+        joint = np.where(doubt > 0, (self.lines + self.witnesses[:, BROAD]) / 2 - JOINT_CAUTION * doubt, 1)
+        return _score(lines, growth(size) * np.column_stack([witnesses, joint]))
+
+    def _cautious(self, credited: NDArray[Any], suspects: NDArray[Any]) -> NDArray[Any]:
+        """Return the witnesses less their cautions, and as one more their lead on the crowd."""
+        sole = SOLE_CAUTION * crowd.fullness(crowd.stopped_only_by(FLOW, self.witnesses, suspects))
+        cautions = CAUTIONS * crowd.fullness(crowd.stopped_by(self.witnesses, suspects))
+        cautions[:, FLOW] += sole
+        return np.column_stack([credited - cautions, crowd.lead(credited, self.witnesses, suspects) - sole])
 
     def marked(self, least: float) -> NDArray[np.bool_]:
         """Say whose lines pass the threshold `least`, while a witness fails and finds far less."""
@@ -90,6 +110,10 @@ class Testimony:
     def _credited(self, vouched: Floats | float) -> NDArray[Any]:
         credit = CREDITS * ((BEHIND + self.witnesses - self.lines[:, None]) / FADING).clip(0, 1)
         return np.asarray(self.witnesses + vouched * credit)
+
+
+def _beyond(agreement: Floats, leak: NDArray[Any]) -> Floats:
+    return np.asarray((agreement - leak) / (1 - leak), np.float32)
 
 
 def _score(lines: NDArray[Any], witnesses: NDArray[Any]) -> Floats:
