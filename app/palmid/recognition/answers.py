@@ -21,7 +21,8 @@ class Vote:
     def counts(self) -> dict[str, int]:
         """Return the votes of each subject that has any, winner first."""
         names = sorted(set(self.owners))
-        numbers = np.array([names.index(owner) for owner in self.owners], np.int64)
+        places = {name: number for number, name in enumerate(names)}
+        numbers = np.array([places[owner] for owner in self.owners], np.int64)
         return {names[number]: votes for number, votes in tally(numbers[self.nearest], self.distances)}
 
 

@@ -106,10 +106,13 @@ class Recognizer:
 
     def _identify(self, probe: Probe, least: float) -> Identification:
         if self._poll:
-            answer = self._identify_as_published(probe, least, self._poll)
+            answer = self._confirmed(probe, least, *self._vote(probe, self._poll))
             if answer.subject_id or answer.ambiguous:
                 return answer
-            mirrored = self._identify_as_published(probe.mirrored, least, self._poll)
+            vote, winner = self._vote(probe.mirrored, self._poll)
+            if compare(probe, winner).best < least * WITHIN_REACH:  # This tries the mirror image too.
+                return answer
+            mirrored = self._confirmed(probe.mirrored, least, vote, winner)
             return mirrored if mirrored.subject_id else answer
         found = self._search(probe, least)
         votes = found.vote.counts()
@@ -129,16 +132,19 @@ class Recognizer:
             found = compare(probe, samples, THOROUGH, self.model, size)
         return found
 
-    def _identify_as_published(self, probe: Probe, least: float, poll: ExactVote) -> Identification:
-        """Poll every sample on pixels. Only the winner can be named, once its score confirms it."""
+    def _vote(self, probe: Probe, poll: ExactVote) -> tuple[Vote, list[Sample]]:
+        """Poll every sample on pixels, as the papers do. Return the winner's samples too."""
         ids, distances = poll.nearest(feature_matrices([probe.template], "pixels")[0])
         owners = {sample.id: sample.subject_id for sample in self.gallery.get(np.unique(ids).tolist())}
         alive = np.isin(ids, list(owners))  # A sample deleted during this search loses its votes.
         nearest = np.searchsorted(sorted(owners), ids[alive])
         vote = Vote([owners[each] for each in sorted(owners)], nearest, distances[alive], len(poll))
-        winner = dict(list(vote.counts().items())[:1])
-        found = self._search(probe, least, [one for name in winner for one in self.gallery.of_subject(name)])
-        return _decided(_candidates(found, winner), vote, found, least)
+        return vote, [one for name in list(vote.counts())[:1] for one in self.gallery.of_subject(name)]
+
+    def _confirmed(self, probe: Probe, least: float, vote: Vote, winner: Sequence[Sample]) -> Identification:
+        """Only the winner of the vote can be named, once its score confirms it."""
+        found = self._search(probe, least, winner)
+        return _decided(_candidates(found, dict(list(vote.counts().items())[:1])), vote, found, least)
 
     def _listing(self, probe: Probe, answer: Identification, count: int) -> list[Candidate]:
         """Fill the list of candidates. This comes after the decision, so that `count` cannot sway it."""
