@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from scipy import ndimage
 
-from palmid.matching import agreement, alignment, codes, flow, folds, maps, stripes, warps
+from palmid.matching import agreement, alignment, codes, flow, folds, maps, settling, stripes, warps
 from palmid.matching.lines import FINE_BANK, apply_bank
 from palmid.matching.poses import POSES, grid, move
 from palmid.matching.probe import Probe
@@ -74,7 +74,7 @@ def read(image, points):
 
 
 def warp_by(points, degrees):
-    moved = move(points, np.array([[1.3, -2.1, degrees, 0.03]]))[0]
+    moved = move(points, np.array([[1.3, -2.1, degrees, 0.03, 0, 0]]))[0]
     return moved, np.linalg.lstsq(alignment.monomials(points), moved - points)[0].astype(np.float32)[None]
 
 
@@ -136,6 +136,26 @@ def test_a_mirrored_probe_is_that_of_the_mirrored_picture():
         assert (
             np.corrcoef(turned.fields[..., channel].ravel(), afresh.fields[..., channel].ravel())[0, 1] > 0.99
         )
+
+
+def test_maps_draw_a_bent_palm_into_place():
+    bend = np.array([[2, -1.5], [3, 0], [0, -3], [1, 0], [0, 1], [0, 0]], np.float32)
+    capture = probe(1)
+    enrolled = np.rint(255 * maps.line_maps(capture.fields, bend)).astype(np.uint8)[None]
+    found = settling.settle(capture.fields, np.zeros((1, 6, 2), np.float32), enrolled)[0]
+    before, after = (np.linalg.norm(maps.LATTICE[2:].T @ off, axis=1).mean() for off in (bend, found - bend))
+    assert before > 3 > 1 > after
+
+
+def test_slopes_are_differences_of_the_maps():
+    fields, enrolled = probe(1).fields, unpack([sample(1).template])["lines"].copy()
+    warp, steps = warp_by(grid(16, 1.5, 4), 9)[1], np.zeros((4, 6, 2), np.float32)
+    steps[:, 0] = settling.REACH * np.array([(1, 0), (-1, 0), (0, 1), (0, -1)])
+    seen = np.array([maps.line_maps(fields, each).reshape(5, 256) - maps.BLANK for each in warp + steps])
+    x, y = (seen[::2] - seen[1::2]) / (2 * settling.REACH) * seen.any(axis=1).all(axis=0)
+    error = enrolled.reshape(5, 256) / 255 - maps.BLANK - settling.ALIKE * seen.mean(axis=0)
+    expected = np.sum([x * x, x * y, x * y, y * y, x * error, y * error], axis=1)
+    np.testing.assert_allclose(settling._slopes(fields, maps.LATTICE, warp, enrolled)[0], expected, atol=1e-5)
 
 
 def test_a_pose_is_a_warp():

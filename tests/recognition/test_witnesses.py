@@ -62,7 +62,7 @@ def test_a_gallery_enrolled_through_heavy_marks_names_no_stranger(mark):
         ([0.5, 0.5, 0.28, 0.5, 0.5, 0.5], [0.02, 0.5, 0.5, 0.1, 0.5, 0.5], 0.28),  # and no other.
         ([0.35, 0.5, 0.5, 0.5, 0.5, 0.5], [0.2, 0.5, 0.5, 0.1, 0.1, 0.5], 0.34),  # Lines and fields jointly.
         ([0.35, 0.5, 0.5, 0.5, 0.9, 0.5], [0.15, 0.5, 0.5, 0.5, 0.5, 0.5], 0.2),  # No lead on the crowd.
-        ([0.5, 0.5, 0.5, 0.5, 0.45, 0.5], [0.5, 0.5, 0.5, 0.5, 0.05, 0.5], 0.17),  # Only the flow is left.
+        ([0.5, 0.5, 0.5, 0.5, 0.45, 0.5], [0.5, 0.5, 0.5, 0.5, 0.05, 0.5], 0.14),  # Only the flow is left.
     ],
 )
 def test_strangers_who_agree_make_the_witnesses_stricter(own, crowd, score):
@@ -70,7 +70,7 @@ def test_strangers_who_agree_make_the_witnesses_stricter(own, crowd, score):
     assert crowded.among(np.arange(7), np.zeros(7), np.ones(7, bool))[0] == pytest.approx(score)
 
 
-@pytest.mark.parametrize(("proven", "score"), [(True, 0.25), (False, 0.187)])
+@pytest.mark.parametrize(("proven", "score"), [(True, 0.22), (False, 0.187)])
 def test_a_sample_that_may_be_alone_with_its_marks_needs_more(proven, score):
     weak = witnesses.Testimony(np.array([0.25]), np.full((1, 6), 0.3))
     assert weak.among(np.zeros(1), np.zeros(1), np.array([proven]))[0] == pytest.approx(score)

@@ -1,5 +1,6 @@
 """Find the smooth warp that lays a probe on an enrolled sample."""
 
+from itertools import product
 from typing import cast
 
 import numpy as np
@@ -28,11 +29,8 @@ _CORNERS = np.rint(move(_CENTRES, POSES) - _MIDDLE).astype(np.int64)
 
 def _corrections(degrees: tuple[float, ...], scales: tuple[float, ...], tilts: tuple[float, ...]) -> Ints:
     """Return (corrections, BLOCKS): each block's offset in its window, under each change to the pose."""
-    poses = np.array([(0, 0, angle, scale) for angle in degrees for scale in scales])
-    x, y = (_CENTRES - CENTRE).T
-    squeezes = np.array([np.c_[a * x + b * y, b * x - a * y] for a in tilts for b in tilts])
-    shifts = move(_CENTRES, poses)[:, None] + squeezes - _CENTRES
-    return cast(Ints, np.rint(shifts).astype(np.int64).reshape(-1, BLOCKS, 2) @ (1, WINDOW))
+    poses = np.array(list(product((0,), (0,), degrees, scales, tilts, tilts)))
+    return cast(Ints, np.rint(move(_CENTRES, poses) - _CENTRES).astype(np.int64) @ (1, WINDOW))
 
 
 LEVEL = _corrections((0, -4, 4, -8, 8), (0, -0.05, 0.05, -0.1, 0.1), (0,))

@@ -21,7 +21,7 @@ MAPS = FOLD_CHANNELS + FLOW_CHANNELS
 BLANK = np.float32(128 / 255)  # No skin. A byte holds it exactly.
 GAIN = np.float32(0.2)
 
-_POINTS = lattice(grid(MAP_SIDE, 1.5, SIDE / MAP_SIDE))
+LATTICE = lattice(grid(MAP_SIDE, 1.5, SIDE / MAP_SIDE))
 _MIRROR = np.array([1, 1, -1, 1, -1], np.float32)
 
 
@@ -38,7 +38,7 @@ def mirrored_fields(fields: Floats) -> Floats:
 def line_maps(fields: Floats, warp: Floats) -> Floats:
     """Return (80, 16): the probe's line maps as the warp sees them; blank out of frame."""
     seen = np.empty((MAPS, MAP_POINTS), np.float32)
-    _read_maps(fields, _POINTS, warp, seen)
+    read_maps(fields, LATTICE, warp, seen)
     return seen.reshape(MAPS * MAP_SIDE, MAP_SIDE) + BLANK
 
 
@@ -49,11 +49,11 @@ def compare_maps(fields: Floats, warps: Floats, samples: Grey, *, keep: bool) ->
     difference is made as large as that of strangers, or a pair would come nearer by overlapping less.
     """
     differences = np.empty((len(samples) if keep else 1, *samples.shape[1:]), np.float32)
-    return _compare(fields, _POINTS, warps, samples, differences), differences
+    return _compare(fields, LATTICE, warps, samples, differences), differences
 
 
 @kernel
-def _read_maps(fields: Floats, points: Floats, warp: Floats, seen: Floats) -> None:
+def read_maps(fields: Floats, points: Floats, warp: Floats, seen: Floats) -> None:
     """Write the maps less BLANK."""
     placed = np.empty((2, MAP_POINTS), np.float32)
     place(points, warp, placed)
@@ -77,7 +77,7 @@ def _compare(fields: Floats, points: Floats, warps: Floats, samples: Grey, diffe
     agreement = np.empty((len(samples), 2), np.float32)
     probe, sample = np.empty((MAPS, MAP_POINTS), np.float32), np.empty((MAPS, MAP_POINTS), np.float32)
     for pair in range(len(samples)):
-        _read_maps(fields, points, warps[pair], probe)
+        read_maps(fields, points, warps[pair], probe)
         stored, values = samples[pair].ravel(), sample.ravel()
         for at in range(MAPS * MAP_POINTS):
             values[at] = np.float32(stored[at]) / np.float32(255) - BLANK

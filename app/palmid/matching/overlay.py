@@ -12,6 +12,7 @@ from palmid.matching.maps import compare_maps
 from palmid.matching.probe import Probe
 from palmid.matching.queries import Queries
 from palmid.matching.search_keys import rank_keys
+from palmid.matching.settling import settle
 from palmid.matching.warps import POSE_WARPS, warp_roi
 
 CLEARER = 0.05  # A new warp must gain more than chance does, or each would be one more try for a stranger.
@@ -52,23 +53,19 @@ class Overlay:
             self.maps[these], self.differences[these] = self._compare_maps(side, these, warps)
 
     def look_again(self, index: int, like: int | None = None) -> bool:
-        """Filter the warped ROI afresh: a palm held nearer or tilted has lines of another width and slope.
+        """Start from the sample's own warp, or from that of one which is `like` it. Say if that gained."""
+        start = index if like is None else like
+        return self._look_through(index, self._side[start], self._warps[start])
 
-        It starts from the sample's own warp, or from that of one which is `like` it.
-        """
-        start, this = index if like is None else like, np.array([index])
-        side, warp = self._probes[self._side[start]], self._warps[start]
-        lines, code = find_lines(warp_roi(side.roi, warp)), self._codes[this]
-        correction = align(code_table(lines.fine, lines.skin), code, np.zeros(1, np.int64), TILTED)
-        again = line_agreement(lines, code, correction)
-        if better := bool(again.sum() > self.lines[index].sum()):
-            self.lines[this], self._warps[this], self._side[index] = (
-                again,
-                warp + correction,
-                self._side[start],
-            )
-            self.maps[this], self.differences[this] = self._compare_maps(side, this, self._warps[this])
-        return better
+    def look_where_maps_lead(self, indices: Ints) -> None:
+        """Let each sample's maps find a warp without the lines. Look through the best of these."""
+        warps, agreement = np.empty_like(self._warps), np.full(len(self._warps), -np.inf)
+        for side, these in self._by_side(indices):
+            maps = self._maps[these]
+            warps[these] = settle(side.fields, POSE_WARPS[self._pose[these]], maps)
+            agreement[these] = compare_maps(side.fields, warps[these], maps, keep=False)[0].sum(axis=1)
+        best = int(agreement.argmax())
+        self._look_through(best, self._side[best], warps[best])
 
     def look_past_marks(self, indices: Ints) -> None:
         """The best warp may have laid marks on each other. Try the faint skin's, and the next best."""
@@ -78,6 +75,17 @@ class Overlay:
             codes, poses, first = self._codes[these], self._pose[these], self._warps[these]
             self._consider(side, these, align(side.faint_table, codes, poses))
             self._consider(side, these, align(side.table, codes, poses, avoid=first))
+
+    def _look_through(self, index: int, mirrored: int, warp: Floats) -> bool:
+        """Filter the warped ROI afresh: a palm held nearer or tilted has lines of another width and slope."""
+        side, this = self._probes[mirrored], np.array([index])
+        lines, code = find_lines(warp_roi(side.roi, warp)), self._codes[this]
+        correction = align(code_table(lines.fine, lines.skin), code, np.zeros(1, np.int64), TILTED)
+        again = line_agreement(lines, code, correction)
+        if better := bool(again.sum() > self.lines[index].sum()):
+            self.lines[this], self._warps[this], self._side[index] = again, warp + correction, mirrored
+            self.maps[this], self.differences[this] = self._compare_maps(side, this, self._warps[this])
+        return better
 
     def _consider(self, side: Probe, these: Ints, warps: Floats) -> None:
         """Lines that marks drown agree nowhere else, so the maps may take a new warp without them."""

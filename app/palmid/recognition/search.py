@@ -29,11 +29,9 @@ class Effort:
 
 
 ABOVE_CHANCE = 0.15  # Under every threshold, and over the agreement of nearly every stranger's lines.
-PROMISING = (
-    0.45  # Folds and flow that agree this well in sum are worth a second look, whatever the lines say.
-)
 BEYOND_DOUBT = 0.3  # A higher score needs no second look.
 LOOKS = 3  # Each starts from the last, so a cupped palm comes into line by steps.
+SETTLED = 8  # The likeliest samples, whose maps may find a warp that the lines missed.
 SIBLINGS = 2  # Other samples of the leading palm that get them too.
 QUICK = Effort(poses=256, sides=1, ranked=40, per_palm=2, shortlist=10, patient=False)
 THOROUGH = Effort(poses=len(POSES), sides=2, ranked=160, per_palm=3, shortlist=16, patient=True)
@@ -118,13 +116,17 @@ def _leaders(overlay: Overlay, subjects: Ints) -> list[int]:
 
 
 def _look_closer(overlay: Overlay, subjects: Ints, palms: Ints, effort: Effort) -> None:
+    if effort.patient and len(palms) and Testimony.of(overlay).alone().max() < BEYOND_DOUBT:
+        overlay.look_where_maps_lead(np.arange(len(palms))[:SETTLED])
     leaders, scores = _leaders(overlay, subjects), Testimony.of(overlay).alone()
     for index in leaders:
-        promising = effort.patient and overlay.maps[index].sum() > PROMISING
-        if scores[index] < BEYOND_DOUBT and (promising or overlay.lines[index, WHOLE] >= ABOVE_CHANCE):
+        if scores[index] < BEYOND_DOUBT and overlay.lines[index, WHOLE] >= ABOVE_CHANCE:
             _keep_looking(overlay, index)
     for leader in leaders[: effort.patient]:
-        if ABOVE_CHANCE * 2 / 3 < Testimony.of(overlay).alone()[leader] < BEYOND_DOUBT:
+        if (
+            overlay.lines[leader, WHOLE] >= ABOVE_CHANCE
+            and Testimony.of(overlay).alone()[leader] < BEYOND_DOUBT
+        ):
             others = np.flatnonzero((palms == palms[leader]) & (np.arange(len(palms)) != leader))
             for index in others[np.argsort(-overlay.maps[others].sum(axis=1))[:SIBLINGS]]:
                 _keep_looking(overlay, index, leader if overlay.lines[index, WHOLE] < ABOVE_CHANCE else None)

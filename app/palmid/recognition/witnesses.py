@@ -25,7 +25,7 @@ WEIGHTS, CAUTIONS, CREDITS = np.array(
         (1.4, 0.10, 0.05),  # Lines of the weakest orientation: not streaks.
         (1.6, 0.06, 0.05),  # Lines in the weaker half: not a picture spliced from two palms.
         (1.0, 0.08, 0.06),  # Folds: not a sensor's pattern.
-        (1.1, 0.10, 0.06),  # Flow, less what leaks in from the lines: not blotches or a smear.
+        (1.1, 0.10, 0.08),  # Flow, less what leaks in from the lines: not blotches or a smear.
         (1.1, 0.05, 0.06),  # Folds and flow together, less what leaks in from the lines: not a fine film.
     ],
     np.float32,
@@ -37,24 +37,25 @@ FOLDS_AND_FLOW = np.array([0.67, 0.33], np.float32)
 SMEAR_LEAK = ((0.3, 0.45, 0.65), (0, 0.17, 0.3))
 FILM_LEAK = ((0.1, 0.35, 0.55, 0.75), (0, 0.28, 0.46, 0.7))
 
-SOLE_CAUTION = (
-    0.18  # If nothing but the flow stops a crowd, as with a smear, it must be this much surer still.
-)
+SOLE_CAUTION = 0.21  # If nothing but the flow stops a crowd, as with a smear, it must be this much surer.
 # Marks that lift everybody's lines leave only folds and flow, which have few parts that some strangers share.
-JOINT_CAUTION = 0.11  # So in a crowd, lines and both fields together must be this much surer,
-UNPROVEN = 0.8  # and by this share of that for a sample that may be the only one from a dirty reader.
+JOINT_CAUTION = 0.11  # So in a crowd, lines and both fields together must be this much surer.
+UNPROVEN = 0.8  # This share of that is asked of a sample that may be the only one from a dirty reader,
+USUAL = (
+    0.5  # and this share of any other: blurred strangers can be bent into a little agreement in everything.
+)
 FAR_LESS = 0.4  # Of the lines' agreement. A blurred or badly placed palm seldom gives a witness so little.
 
 # Under some lamps, and between two, strangers are less alike than the threshold allows for.
 RIVALS = 12  # It takes this many samples to tell,
 PICKED_FROM = (200, 800)  # picked from a gallery of about this size: any few at random are unlike.
-LIKENESS = (0.055, 0.075)  # Over this range of their lines' median agreement,
-LENIENCY = (0.25, 0)  # the lines are given this much more weight.
+LIKENESS = (0.055, 0.075)  # Under the first of these as their lines' median agreement, fading to the second,
+LENIENCY = 0.25  # the lines are given this much more weight, and the usual doubt is waived.
 
 # The subspaces read the broad fields, so marks can win their vote too. It helps only a witness that is
 # little weaker than the lines, as with a faint palm, and not one far behind them, as with a mark.
 VOTE = (0.3, 0.8)  # Over this share of the ballots, they come to vouch for a subject.
-BEHIND = np.array([0.14, 0.14, 0.14, 0.14, 0.3, 0.14])  # Where credit ends. Blur sets the flow far back.
+BEHIND = np.array([0.14, 0.14, 0.14, 0.14, 0.4, 0.14])  # Where credit ends. Blur sets the flow far back.
 FADING = 0.1  # It starts to fade this much sooner.
 
 
@@ -81,17 +82,17 @@ class Testimony:
         The threshold grows with the gallery's `size`, to pay for more strangers. But marks gain chances only
         from strangers who bear them, and those show as a crowd. So the witnesses are spared that growth.
         """
-        lines, vouched = self.lines, np.interp(vote, VOTE, (0, 1))[:, None].astype(np.float32)
-        if len(lines) >= RIVALS:
-            leniency = np.interp(np.sort(lines)[len(lines) // 2], LIKENESS, LENIENCY)
-            lines = lines * (1 + leniency * np.interp(size, PICKED_FROM, (0, 1)))
-        witnesses = self._credited(vouched * proven[:, None])
-        doubt = UNPROVEN * ~proven
+        vouched, unlike = np.interp(vote, VOTE, (0, 1)) * proven, 0.0
+        if len(vote) >= RIVALS:
+            median = np.sort(self.lines)[len(vote) // 2]
+            unlike = np.interp(median, LIKENESS, (1, 0)) * np.interp(size, PICKED_FROM, (0, 1))
+        witnesses, doubt = self._credited(vouched[:, None]), np.where(proven, USUAL * (1 - unlike), UNPROVEN)
         suspects = crowd.suspects_of(self.lines / growth(size), self.alone(), subjects[:, None] == subjects)
+        lines, broad = self.lines * (1 + LENIENCY * unlike), witnesses[:, BROAD]
         if suspects.any():
             doubt = np.maximum(doubt, crowd.fullness(suspects.sum(axis=1)))
             witnesses = self._cautious(witnesses, suspects)
-        joint = np.where(doubt > 0, (self.lines + self.witnesses[:, BROAD]) / 2 - JOINT_CAUTION * doubt, 1)
+        joint = (lines + broad) / 2 - JOINT_CAUTION * doubt
         return _score(lines, growth(size) * np.column_stack([witnesses, joint]))
 
     def _cautious(self, credited: NDArray[Any], suspects: NDArray[Any]) -> NDArray[Any]:
@@ -107,7 +108,7 @@ class Testimony:
         far_less: Floats = np.clip(FAR_LESS * self.lines, least / 2, least)
         return (self.lines >= least) & (weakest < far_less)
 
-    def _credited(self, vouched: Floats | float) -> NDArray[Any]:
+    def _credited(self, vouched: NDArray[Any] | float) -> NDArray[Any]:
         credit = CREDITS * ((BEHIND + self.witnesses - self.lines[:, None]) / FADING).clip(0, 1)
         return np.asarray(self.witnesses + vouched * credit)
 
