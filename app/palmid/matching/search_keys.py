@@ -30,8 +30,8 @@ __all__ = [
 EVERY_POSE = 400_000  # Up to this many samples meet every query. Past it, they meet only the likeliest,
 LEAST_SHARE = 1 / 8  # but at least this share of them,
 FINALISTS = 2  # and the best, this many for each one wanted, meet the rest.
-# The pairs of a key and a query that the sieve lets through: for each sample wanted, and of all pairs.
-SIFTED, SIFTED_SHARE = 80, 2e-5
+# The sieve lets through this many pairs of a key and a query for each sample wanted, one more for each
+SIFTED, QUERIES_A_PAIR, SIFTED_SHARE = 8, 28, 2e-5  # so many queries, and this share of all pairs.
 ROW_BITS, QUERY_BITS = 32, 12
 
 
@@ -59,7 +59,7 @@ def rank_blocks(queries: Queries, blocks: Words, live: NDArray[np.bool_], count:
     """Return up to `count` live rows that agree best with any query, best first, and those queries."""
     tried = queries.first(ceil(len(queries) * max(EVERY_POSE / max(len(live), 1), LEAST_SHARE)))
     pairs = max(int(np.count_nonzero(live)), 1) * len(tried)
-    room = int(min(SIFTED * count + SIFTED_SHARE * pairs, pairs))
+    room = int(min((SIFTED + len(queries) / QUERIES_A_PAIR) * count + SIFTED_SHARE * pairs, pairs))
     bar = -NormalDist().inv_cdf(room / pairs) if room < pairs else -(VOTERS**0.5)
     bar -= handicap(len(tried) / 4 if room < pairs else len(tried))
     found = sift(tried.voters, tried.counts[:, 1].copy(), blocks, live, bar, 2 * room)

@@ -96,12 +96,13 @@ def compare(
     overlay = Overlay(probe, unpack([sample.template for sample in samples]), effort.poses, effort.sides)
     testimony = Testimony.of(overlay)
     alone = testimony.alone()
-    if alone.max(initial=0) < BEYOND_DOUBT or _leaders(overlay, subjects)[1:]:
+    hopeful = effort.patient or testimony.lines.max(initial=0) >= ABOVE_CHANCE
+    if hopeful and (alone.max(initial=0) < BEYOND_DOUBT or _leaders(overlay, subjects)[1:]):
         overlay.look_past_marks(np.flatnonzero((testimony.lines > ABOVE_CHANCE) & (alone < BEYOND_DOUBT)))
         _look_closer(overlay, subjects, np.array([sample.palm_id for sample in samples]), effort)
         testimony = Testimony.of(overlay)
     vote, shares, proven_until = Vote(), np.zeros(len(samples), np.float32), -1
-    if model and model.recipe.features == "lines" and samples:
+    if hopeful and model and model.recipe.features == "lines" and samples:
         (vote, shares), proven_until = _poll(model, overlay, samples, subjects), model.proven_until
     proven = np.array([sample.id for sample in samples]) <= proven_until
     scores = testimony.among(subjects, shares, proven, of)

@@ -14,13 +14,14 @@ from palmid.subspace.s2dldp import SparseProjections
 Method = Literal["rss", "s2dldp"]
 
 LINE_COLUMNS = 16
-LINE_ROWS = 32  # Of a line map's 80, after the shared reduction. The vote's cost goes with its square.
+LINE_ROWS = 32  # The most that the shared reduction keeps of a line map's 80.
+USUAL_ROWS = 22  # It keeps more only for more discriminants: the vote's cost goes with their square.
 LINE_POOL = 12  # A line map is smooth, so its last four 2D-PCA eigenvectors hold next to nothing.
 LINE_SHRINKAGE = 0.6  # Shots of one sitting vary less than later probes will, and a gallery may be tiny.
 
 # On pixels these are the papers' own. On lines, each subspace draws half of the pool.
 _DEFAULTS: dict[tuple[Method, Features], dict[str, int]] = {
-    ("rss", "lines"): {"subspaces": 500, "eigenvectors": 6, "discriminants": 30},
+    ("rss", "lines"): {"subspaces": 500, "eigenvectors": 6, "discriminants": 20},
     ("rss", "pixels"): {"subspaces": 500, "eigenvectors": 8, "discriminants": 10, "image_size": PIXELS},
     ("s2dldp", "lines"): {"nonzeros": 4, "neighbours": 1, "projections": 10},
     ("s2dldp", "pixels"): {"nonzeros": 4, "neighbours": 1, "projections": 6, "image_size": PIXELS},
@@ -82,7 +83,8 @@ class Recipe(BaseModel):
         if self.method == "s2dldp":
             return SparseProjections(**values)
         if self.features == "lines":
-            values |= {"shared_rows": LINE_ROWS, "pool": max(LINE_POOL, 2 * values["eigenvectors"])}
+            rows = min(max(values["discriminants"] + 2, USUAL_ROWS), LINE_ROWS)
+            values |= {"shared_rows": rows, "pool": max(LINE_POOL, 2 * values["eigenvectors"])}
         return RandomSubspaces(**values, random_state=self.seed)
 
     def fit(self, matrices: Floats, labels: Ints) -> Ensemble:
