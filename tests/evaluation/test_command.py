@@ -107,11 +107,17 @@ def test_a_palm_enrolled_twice_is_refused_as_the_service_would(tmp_path, write_p
 
 @pytest.mark.slow
 def test_worker_processes_give_the_same_figures(faulty, monkeypatch):
-    options = faulty, "--enroll", 3, "--features", "pixels"
-    alone = figures(*options)
+    def evaluated():
+        """The fractions come apart: a score's last digit can differ from one process to another."""
+        found, fractions = figures(faulty, "--enroll", 3, "--features", "pixels") | {"times": None}, []
+        return json.loads(
+            json.dumps(found), parse_float=lambda text: fractions.append(float(text))
+        ), fractions
+
+    counted, fractions = evaluated()
     monkeypatch.setattr("palmid.evaluation.workers.IMAGES_A_WORKER", 5)
     monkeypatch.setattr("palmid.evaluation.workers.cores", lambda: 2)
-    assert figures(*options) | {"times": None} == alone | {"times": None}
+    assert evaluated() == (counted, pytest.approx(fractions, abs=1e-4))
 
 
 @pytest.mark.parametrize(
