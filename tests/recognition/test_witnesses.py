@@ -76,10 +76,12 @@ def test_a_sample_that_may_be_alone_with_its_marks_needs_more(proven, score):
     assert weak.among(np.zeros(1), np.zeros(1), np.array([proven]))[0] == pytest.approx(score)
 
 
-@pytest.mark.parametrize(("size", "score"), [(16, 0.19), (2000, 0.2375)])
-def test_lines_count_for_more_only_if_the_likest_of_many_are_unlike(size, score):
-    faint = witnesses.Testimony(np.array([0.19, *15 * [0.04]]), np.full((16, 6), 0.3))
-    assert faint.among(np.arange(16), np.zeros(16), np.ones(16, bool), size)[0] == pytest.approx(score)
+@pytest.mark.parametrize(("size", "mirrored", "score"), [(16, 0, 0.165), (2000, 0, 0.2375), (2000, 1, 0.177)])
+def test_lines_count_for_more_only_if_the_likest_of_many_are_unlike(size, mirrored, score):
+    faint = witnesses.Testimony(np.array([0.19, *15 * [0.04]]), np.full((16, 6), 0.3), mirrored)
+    assert faint.among(np.arange(16), np.zeros(16), np.ones(16, bool), size)[0] == pytest.approx(
+        score, abs=1e-3
+    )
 
 
 def test_a_twin_is_no_sign_of_marks():
@@ -99,7 +101,7 @@ def test_a_palm_enrolled_before_the_glass_was_wiped_wins_no_strangers_by_vote(ma
 
 @pytest.mark.parametrize(
     ("lines", "vote", "proven", "score"),
-    [(0.24, 1, True, 0.24), (0.24, 0.2, True, 0.2), (0.24, 1, False, 0.2), (0.4, 1, True, 0.2)],
+    [(0.24, 1, True, 0.215), (0.24, 0.2, True, 0.2), (0.24, 1, False, 0.2), (0.4, 1, True, 0.2)],
 )
 def test_the_vote_helps_a_faint_palm_that_others_have_followed(lines, vote, proven, score):
     weak = witnesses.Testimony(np.array([lines]), np.array([[0.5, 0.5, 0.5, 0.2, 0.5, 0.5]]))

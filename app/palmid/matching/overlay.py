@@ -36,7 +36,7 @@ class Overlay:
         queries = probe.queries(poses, sides)
         rows, best = rank_keys(queries, records["key"], count)
         best = best[rows.argsort()]
-        self._pose, self._side = queries.poses[best], queries.sides[best]
+        self._pose, self.side = queries.poses[best], queries.sides[best]
         self._probes, self._codes, self._maps = probe.sides(sides), records["code"], records["lines"]
         self._warps, self._doubted = np.empty((count, 6, 2), np.float32), np.zeros(count, np.bool_)
         self.lines = np.empty(
@@ -55,7 +55,7 @@ class Overlay:
     def look_again(self, index: int, like: int | None = None) -> bool:
         """Start from the sample's own warp, or from that of one which is `like` it. Say if that gained."""
         start = index if like is None else like
-        return self._look_through(index, self._side[start], self._warps[start])
+        return self._look_through(index, self.side[start], self._warps[start])
 
     def look_where_maps_lead(self, indices: Ints) -> None:
         """Let each sample's maps find a warp without the lines. Look through the best of these."""
@@ -65,7 +65,7 @@ class Overlay:
             warps[these] = settle(side.fields, POSE_WARPS[self._pose[these]], maps)
             agreement[these] = compare_maps(side.fields, warps[these], maps, keep=False)[0].sum(axis=1)
         best = int(agreement.argmax())
-        self._look_through(best, self._side[best], warps[best])
+        self._look_through(best, self.side[best], warps[best])
 
     def look_past_marks(self, indices: Ints) -> None:
         """The best warp may have laid marks on each other. Try the faint skin's, and the next best."""
@@ -83,7 +83,7 @@ class Overlay:
         correction = align(code_table(lines.fine, lines.skin), code, np.zeros(1, np.int64), TILTED)
         again = line_agreement(lines, code, correction)
         if better := bool(again.sum() > self.lines[index].sum()):
-            self.lines[this], self._warps[this], self._side[index] = again, warp + correction, mirrored
+            self.lines[this], self._warps[this], self.side[index] = again, warp + correction, mirrored
             self.maps[this], self.differences[this] = self._compare_maps(side, this, self._warps[this])
         return better
 
@@ -104,5 +104,5 @@ class Overlay:
         return maps, differences
 
     def _by_side(self, indices: Ints) -> list[tuple[Probe, Ints]]:
-        sides = self._side[indices]
+        sides = self.side[indices]
         return [(self._probes[side], indices[sides == side]) for side in set(sides.tolist())]

@@ -44,13 +44,18 @@ UNPROVEN = 0.8  # This share of that is asked of a sample that may be the only o
 USUAL = (
     0.5  # and this share of any other: blurred strangers can be bent into a little agreement in everything.
 )
+# A person's other hand is in a gallery of any size, and can be bent past the threshold of a small one.
+KINSHIP = ((0.28, 0.4), (0.025, 0))  # So this much of the lines' agreement does not count.
 FAR_LESS = 0.4  # Of the lines' agreement. A blurred or badly placed palm seldom gives a witness so little.
 
 # Under some lamps, and between two, strangers are less alike than the threshold allows for.
 RIVALS = 12  # It takes this many samples to tell,
 PICKED_FROM = (200, 800)  # picked from a gallery of about this size: any few at random are unlike.
-LIKENESS = (0.055, 0.075)  # Under the first of these as their lines' median agreement, fading to the second,
-LENIENCY = 0.25  # the lines are given this much more weight, and the usual doubt is waived.
+LIKENESS = (0.06, 0.08)  # Under the first of these as their lines' median agreement, fading to the second,
+LENIENCY = (
+    0.25  # the lines are given this much more weight, and the usual doubts are waived. Not so if mirrored,
+)
+# which is how the other hand comes.
 
 # The subspaces read the broad fields, so marks can win their vote too. It helps only a witness that is
 # little weaker than the lines, as with a faint palm, and not one far behind them, as with a mark.
@@ -63,6 +68,7 @@ FADING = 0.1  # It starts to fade this much sooner.
 class Testimony:
     lines: Floats  # (samples,): their agreement as a whole
     witnesses: Floats  # (samples, 6)
+    mirrored: Ints | int = 0  # (samples,): 1 where it is the probe's mirror image that agrees
 
     @classmethod
     def of(cls, overlay: Overlay) -> "Testimony":
@@ -70,7 +76,7 @@ class Testimony:
         flow = _beyond(maps[:, 1], np.interp(lines, *SMEAR_LEAK))
         broad = _beyond(maps @ FOLDS_AND_FLOW, np.interp(lines, *FILM_LEAK))
         witnesses = np.column_stack([overlay.lines[:, WHOLE + 1 :], maps[:, 0], flow, broad]) * WEIGHTS
-        return cls(lines, witnesses)
+        return cls(lines, witnesses, overlay.side.copy())
 
     def alone(self, *, vouched: bool = False) -> Floats:
         """Return each sample's score as if there were no other."""
@@ -85,7 +91,11 @@ class Testimony:
         vouched, unlike = np.interp(vote, VOTE, (0, 1)) * proven, 0.0
         if len(vote) >= RIVALS:
             median = np.sort(self.lines)[len(vote) // 2]
-            unlike = np.interp(median, LIKENESS, (1, 0)) * np.interp(size, PICKED_FROM, (0, 1))
+            unlike = (
+                np.interp(median, LIKENESS, (1, 0))
+                * np.interp(size, PICKED_FROM, (0, 1))
+                * (1 - self.mirrored)
+            )
         witnesses, doubt = self._credited(vouched[:, None]), np.where(proven, USUAL * (1 - unlike), UNPROVEN)
         suspects = crowd.suspects_of(self.lines / growth(size), self.alone(), subjects[:, None] == subjects)
         lines, broad = self.lines * (1 + LENIENCY * unlike), witnesses[:, BROAD]
@@ -93,7 +103,8 @@ class Testimony:
             doubt = np.maximum(doubt, crowd.fullness(suspects.sum(axis=1)))
             witnesses = self._cautious(witnesses, suspects)
         joint = (lines + broad) / 2 - JOINT_CAUTION * doubt
-        return _score(lines, growth(size) * np.column_stack([witnesses, joint]))
+        kinship = np.interp(self.lines, *KINSHIP) * (1 - unlike)
+        return _score(lines, growth(size) * np.column_stack([witnesses, joint, lines - kinship]))
 
     def _cautious(self, credited: NDArray[Any], suspects: NDArray[Any]) -> NDArray[Any]:
         """Return the witnesses less their cautions, and as one more their lead on the crowd."""
