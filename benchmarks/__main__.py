@@ -12,6 +12,7 @@ import json
 import os
 import tempfile
 import time
+from collections import deque
 from pathlib import Path
 
 import numpy as np
@@ -22,6 +23,7 @@ from benchmarks.filler import SHOTS
 from benchmarks.galleries import fill
 from benchmarks.measures import Measures, Rows, faiss_vote, show, yardstick
 from benchmarks.palms import Panel
+from palmid.encryption import chunks_of
 from palmid.settings import Settings, sqlite_url
 from tests.live import serve
 
@@ -67,6 +69,14 @@ def measure(folder: str, panel: Panel, loose: Panel | None, size: int, **setting
         yield from faiss_vote(SHOTS * size, unit)
 
 
+def settle(file: Path) -> None:
+    """Get a SQLite file written out and into the page cache, or the measures would be of the disk."""
+    os.sync()
+    if file.exists():
+        with file.open("rb") as data:
+            deque(chunks_of(data), maxlen=0)
+
+
 def resemblance(panel: Panel) -> dict[str, str]:
     genuine, impostor = panel.scores()
     rows = {f"genuine, percentile {rank}": np.percentile(genuine, rank) for rank in (1, 5, 50, 95)}
@@ -90,7 +100,7 @@ def main(arguments: argparse.Namespace) -> None:
             settings = {"database_url": arguments.database_url or sqlite_url(file)}
             settings |= {"encryption_key": KEY} if arguments.encrypted else {}
             fill(Settings(data_dir=folder, **settings), known, size)
-            os.sync()  # Or the first measures would wait for the disk.
+            settle(file)
             probes = arguments.probes or (2000 if size < LARGE else 400)
             panels = (
                 panel.within(size, probes),

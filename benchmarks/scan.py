@@ -71,13 +71,13 @@ def faiss_search(index: faiss.IndexBinary, keys: Words, breadth: int, queries: Q
 
 
 def trial(search: Search, probes: Sequence[tuple[int, Probe]], effort: Effort) -> str:
-    """The median CPU time, and how often the probe's palm is within the shortlist's length."""
+    """The median CPU time, and how often the probe's palm is among the samples that a search takes."""
     seconds, found = [], []
     for palm, probe in probes:
         queries, start = probe.queries(effort.poses, effort.sides), time.thread_time()
-        rows = search(queries, effort.spare * effort.shortlist)
+        rows = search(queries, effort.ranked)
         seconds.append(time.thread_time() - start)
-        found.append(palm in rows[: effort.shortlist] // SHOTS)
+        found.append(palm in rows // SHOTS)
     return f"{1e3 * np.median(seconds):,.1f} ms, {np.mean(found):.0%}"
 
 
@@ -132,7 +132,7 @@ def main(arguments: argparse.Namespace) -> None:
         index, built = faiss_index(name, keys), time.thread_time() - start
         for breadth in BREADTHS[name]:
             measure(f"{name}, breadth {breadth}", partial(faiss_search, index, keys, breadth), built)
-    show(f"{arguments.palms:,} palms: CPU time, and the probes whose palm is shortlisted", columns)
+    show(f"{arguments.palms:,} palms: CPU time, and the probes whose palm is found", columns)
 
 
 if __name__ == "__main__":

@@ -13,7 +13,7 @@ from palmid.subspace.ensemble import Ensemble
 from palmid.subspace.recipe import Recipe
 
 MODEL_VERSION = 2  # Raise this with any change to the stored form; stored models are then retrained.
-TRAINING_SAMPLES = 20_000  # The scatter matrices are settled long before this many.
+TRAINING_SAMPLES = 10_000  # The scatter matrices are settled before this many, and each takes 20 kB to train.
 # Marks tend to last, so those on a sample are on later ones too, and show when these agree as well. Until
 # this many other palms have followed it, a sample is the likeliest to be the only one from a dirty reader.
 PROVEN_BY = 3
