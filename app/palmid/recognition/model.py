@@ -29,7 +29,7 @@ class Model:
     ensemble: Ensemble
     palms: int
     samples: int
-    proven_until: int  # The vote gives credit only to samples up to this id.
+    proven_until: int  # Samples past this id get no credit from the vote, and are asked for more.
 
     @property
     def subspaces(self) -> int:

@@ -101,10 +101,10 @@ def compare(
         overlay.look_past_marks(np.flatnonzero((testimony.lines > ABOVE_CHANCE) & (alone < BEYOND_DOUBT)))
         _look_closer(overlay, subjects, np.array([sample.palm_id for sample in samples]), effort)
         testimony = Testimony.of(overlay)
-    vote, shares, proven_until = Vote(), np.zeros(len(samples), np.float32), -1
+    vote, shares = Vote(), np.zeros(len(samples), np.float32)
     if hopeful and model and model.recipe.features == "lines" and samples:
-        (vote, shares), proven_until = _poll(model, overlay, samples, subjects), model.proven_until
-    proven = np.array([sample.id for sample in samples]) <= proven_until
+        vote, shares = _poll(model, overlay, samples, subjects)
+    proven = np.array([sample.id for sample in samples]) <= (model.proven_until if model else -1)
     scores = testimony.among(subjects, shares, proven, of)
     return Comparisons(samples, testimony, scores, vote, alone.max(initial=0))
 
