@@ -69,6 +69,18 @@ def test_blocks_are_placed_as_a_plain_search_places_them(palm, barred):
     assert found[0, :, 2].tolist() == expected
 
 
+@pytest.mark.parametrize("offsets", [alignment.LEVEL, alignment.TILTED])
+def test_a_block_at_the_edge_of_its_window_reads_nothing_beyond_its_array(offsets):
+    memory, found = np.full(4 * alignment.CELLS, 384, np.int16), np.empty(3, np.float32)
+    exact = memory[: alignment.CELLS + 2 * alignment.APRON]
+    exact[:] = 0
+    alignment._settle(exact, alignment.CELLS - 1 + offsets.max(), found)
+    assert found[2] == 0
+    exact[-alignment.WINDOW :] = 384  # Where an index under zero would lead.
+    alignment._settle(exact, offsets.min(), found)
+    assert found[2] == 0
+
+
 def read(image, points):
     return np.array([ndimage.map_coordinates(c, points.T[::-1], order=1) for c in image.transpose(2, 0, 1)])
 

@@ -18,7 +18,6 @@ Shorts = NDArray[np.int16]
 
 WINDOW = 24  # Each block is tried this many pixels each way, round where the search key's pose puts it.
 CELLS = WINDOW * WINDOW
-APRON = 8 * WINDOW  # Zeros before and after a window, so that every correction reads inside the array.
 STEP_COST, DIAGONAL_COST = 12, 20  # For a block that strays one pixel from the rest, in bits of its 384.
 PEAK = 1.5  # Lines that agree at one place still do this many pixels from it.
 
@@ -35,6 +34,8 @@ def _corrections(degrees: tuple[float, ...], scales: tuple[float, ...], tilts: t
 
 LEVEL = _corrections((0, -4, 4, -8, 8), (0, -0.05, 0.05, -0.1, 0.1), (0,))
 TILTED = _corrections((0, -4, 4), (0, -0.06, 0.06), (0, -0.05, 0.05, -0.1, 0.1))  # Nine times the work.
+# Zeros before and after a window, so that a block reads inside its array however it is corrected and strays.
+APRON = (int(np.abs(np.vstack([LEVEL, TILTED])).max()) // WINDOW + 2) * WINDOW
 
 
 def monomials(points: Points) -> Floats:
