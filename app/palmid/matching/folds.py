@@ -16,9 +16,8 @@ FOLD_CHANNELS = 3
 BOLD = 1.7  # Detail this many times as strong as the faint skin's counts half.
 OUTSIDE = 1e12  # The boldness of padding, which leaves it no weight.
 BAND = (0.8, 1.35)  # The blurs whose difference is kept, in pixels at half size.
-GLARE = np.ones(
-    (29, 29), np.uint8
-)  # Holes in the skin up to this size are read across: creases show in glare.
+# Holes in the skin up to this size are read across: creases show in glare.
+GLARE = np.ones((29, 29), np.uint8)
 
 
 def find_folds(lines: Lines) -> Floats:

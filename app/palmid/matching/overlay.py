@@ -39,13 +39,9 @@ class Overlay:
         self._pose, self.side = queries.poses[best], queries.sides[best]
         self._probes, self._codes, self._maps = probe.sides(sides), records["code"], records["lines"]
         self._warps, self._doubted = np.empty((count, 6, 2), np.float32), np.zeros(count, np.bool_)
-        self.lines = np.empty(
-            (count, len(PARTS)), np.float32
-        )  # Agreement as a whole and in its weakest parts.
+        self.lines = np.empty((count, len(PARTS)), np.float32)  # Agreement as a whole and where weakest.
         self.maps = np.empty((count, 2), np.float32)  # Agreement of the folds, and of the flow.
-        self.differences = np.empty(
-            self._maps.shape, np.float32
-        )  # The probe's line maps less the template's.
+        self.differences = np.empty(self._maps.shape, np.float32)  # The probe's maps less the template's.
         for side, these in self._by_side(np.arange(count)):
             codes = self._codes[these]
             warps = self._warps[these] = align(side.table, codes, self._pose[these])

@@ -25,7 +25,7 @@ LIKELY = 50  # This many queries are about as likely as the first.
 def slice_bits(blocks: Words, octets: Ints) -> None:
     """Copy keys into their blocks' lines of bits. Each of `octets` is a first row, divided by 8."""
     for octet in octets:
-        block, column = blocks[octet // VOTERS].view(np.uint8), octet % VOTERS
+        block, column = blocks[8 * octet // BLOCK_KEYS].view(np.uint8), octet % (BLOCK_KEYS // 8)
         keys = block[8 * (PLANE_WORDS + 8 * column * KEY_WORDS) :]
         block[8 * LINE * ALWAYS_SET + column] = 255
         for point in range(VOTERS):

@@ -31,8 +31,8 @@ class Effort:
 ABOVE_CHANCE = 0.15  # Under every threshold, and over the agreement of nearly every stranger's lines.
 BEYOND_DOUBT = 0.3  # A higher score needs no second look.
 LOOKS = 3  # Each starts from the last, so a cupped palm comes into line by steps.
-SETTLED = 8  # The likeliest samples, whose maps may find a warp that the lines missed.
 SIBLINGS = 2  # Other samples of the leading palm that get them too.
+SETTLED = 8  # The likeliest samples, whose maps may find a warp that the lines missed.
 QUICK = Effort(poses=256, sides=1, ranked=40, per_palm=2, shortlist=10, patient=False)
 THOROUGH = Effort(poses=len(POSES), sides=2, ranked=160, per_palm=3, shortlist=16, patient=True)
 
