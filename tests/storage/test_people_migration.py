@@ -5,7 +5,7 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 from alembic import command
-from sqlalchemy import insert
+from sqlalchemy import insert, select
 
 from palmid.storage import api_keys, audit, clock, standings, tables
 from palmid.storage.database import Database
@@ -42,10 +42,8 @@ def test_the_log_gives_names_and_sightings_and_counting_starts_now(database_url,
         migrate(database)
         with database.write() as connection:
             assert all(api_keys.ever_named(connection, name) for name in ("old door", "never used"))
-            assert standings.last_seen(connection, ["alice", "bob"]) == {
-                "alice": last - 4 * HOUR,
-                "bob": None,
-            }
+            seen = connection.execute(select(tables.standings.c.subject_id, tables.standings.c.last_seen))
+            assert dict(seen.all()) == {"alice": last - 4 * HOUR, "bob": None}
             steady = clock.read(connection)
             assert not audit.older_than(connection, steady - 6 * HOUR, 9)
             assert not standings.unseen(connection, max(steady, now), 9)
