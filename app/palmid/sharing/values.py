@@ -1,9 +1,9 @@
 """Locks, counted places and small values."""
 
 import mmap
-import os
 import pickle
 import struct
+import tempfile
 import threading
 from typing import Any, Generic, TypeVar
 
@@ -63,7 +63,8 @@ class Shared(Part, Generic[Value]):
 
     def share(self, context: Any, workers: int) -> None:
         self._lock = context.Lock()
-        with os.fdopen(os.memfd_create("palmid"), "r+b") as file:
+        # Where the locks are too. Some builds of Python, such as conda's, have no `os.memfd_create`.
+        with tempfile.TemporaryFile(dir="/dev/shm") as file:
             file.truncate(mmap.PAGESIZE)
             self._memory = mmap.mmap(file.fileno(), 0)
 
