@@ -8,8 +8,8 @@ FROM python:3.11-slim
 COPY --from=build /opt/palmid /opt/palmid
 RUN install -d -m 700 -o 10001 -g 10001 /data
 USER 10001:10001
-# The SQLite gallery, a generated admin key and the compiled kernels all go under /data.
-ENV PATH=/opt/palmid/bin:$PATH HOME=/data PALMID_DATA_DIR=/data NUMBA_CACHE_DIR=/data/kernels
+# The SQLite gallery, a generated admin key, the compiled kernels and temporary files all go under /data.
+ENV PATH=/opt/palmid/bin:$PATH HOME=/data TMPDIR=/data PALMID_DATA_DIR=/data NUMBA_CACHE_DIR=/data/kernels
 VOLUME /data
 EXPOSE 8000
 HEALTHCHECK --interval=15s --timeout=5s --start-period=180s \

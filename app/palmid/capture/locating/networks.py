@@ -6,6 +6,7 @@ Points are complex numbers, x + iy, in pixels.
 import os
 import tempfile
 import threading
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
@@ -101,8 +102,11 @@ def _load(path: Path) -> Interpreter:
 
 @cache
 def _skip_greeting() -> None:
-    """LiteRT greets once on standard error, among the JSON logs, with no switch for it. The rest passes."""
-    with tempfile.TemporaryFile() as said, os.fdopen(os.dup(2), "wb") as errors:
+    """LiteRT greets once on standard error, among the JSON logs, with no switch for it. The rest passes.
+
+    So does the greeting where no temporary file can be made, as under a read-only root.
+    """
+    with suppress(OSError), tempfile.TemporaryFile() as said, os.fdopen(os.dup(2), "wb") as errors:
         os.dup2(said.fileno(), 2)
         try:
             _load(_DETECTOR.path)
