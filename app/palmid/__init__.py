@@ -39,4 +39,4 @@ else:  # Hidden from type checkers, which would otherwise accept any name.
         return getattr(import_module(f"palmid.{_HOMES[name]}"), name)
 
     def __dir__() -> list[str]:
-        return [*_HOMES, "__version__"]
+        return [*__all__, "open", "__version__"]  # `help` fetches each, so none may need an extra.

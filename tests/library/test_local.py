@@ -1,5 +1,6 @@
 """What only `palmid.open` meets."""
 
+import pydoc
 import subprocess
 import sys
 
@@ -111,3 +112,8 @@ def test_what_cannot_be_opened_is_named_and_left_alone(tmp_path):
         with pytest.raises(palmid.RefusalError, match=words):
             palmid.open(database, **settings)
     assert (list(tmp_path.iterdir()), notes.read_text()) == ([notes], "This is no database. " * 100)
+
+
+def test_help_needs_no_extra(monkeypatch):
+    monkeypatch.setitem(sys.modules, "palmid.subspace.estimators", None)
+    assert "connect(" in pydoc.plain(pydoc.render_doc(palmid))
