@@ -108,4 +108,3 @@ def test_a_signal_does_not_wait_for_the_compiler(tmp_path):
     assert process.returncode == 0
     assert "without waiting any longer" not in log
     assert "Ready" not in log
-    assert "Ready" not in log

@@ -5,6 +5,7 @@ import re
 import signal
 import socket
 import subprocess
+import sys
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import replace
@@ -12,8 +13,11 @@ from dataclasses import replace
 import httpx
 import psutil
 import pytest
+import uvicorn
 
 from palmid.capture import encode_roi
+from palmid.cli import stopping
+from palmid.cli.workers import Server
 from palmid.synthetic.hand import generate_hand
 from tests.faults.support import listening
 from tests.live import PALMID, environment, free_port, palm_png, serve
@@ -21,6 +25,15 @@ from tests.replicas import bearer, eventually
 
 WORKERS = 3
 MEGABYTE = 1 << 20
+# As with conda's Python, under a read-only root, and with no extra installed.
+BARE = """
+import os, sys, tempfile
+vars(os).pop("memfd_create", None)
+tempfile.tempdir = os.devnull
+sys.modules.update(dict.fromkeys(["jinja2", "matplotlib", "scipy", "sklearn"]))
+from palmid.cli import main
+main()
+"""
 
 
 def workers_of(server):
@@ -65,13 +78,14 @@ def metric(server, name):
 @pytest.fixture(scope="module")
 def doors(tmp_path_factory):
     limits = {"rate_limit": 0.001, "max_body_mb": 1, "train": False}
-    with serve(tmp_path_factory.mktemp("workers"), workers=WORKERS, **limits) as server:  # noqa: SIM117
-        with at_each_worker(server) as doors:
-            yield doors
+    folder, command = tmp_path_factory.mktemp("workers"), [sys.executable, "-c", BARE]
+    with serve(folder, command=command, workers=WORKERS, **limits) as server, at_each_worker(server) as doors:
+        yield doors
 
 
 def test_what_one_worker_did_the_next_has_seen(doors):
     matches = 'palmid_decisions_total{decision="match",operation="identify"}'
+    before = metric(doors[0], matches)
     for identity, first in enumerate(doors):
         name, (second, third) = f"person-{identity}", (door for door in doors if door is not first)
         first.enrol(name, identity)
@@ -81,7 +95,8 @@ def test_what_one_worker_did_the_next_has_seen(doors):
         searches = [identify(door, identity).headers["x-request-id"] for door in (third, first, second)]
         entries = first.client.get("/audit", params={"action": "identify", "limit": 3}).json()["items"]
         assert [entry["request_id"] for entry in entries] == searches[::-1]
-        assert metric(third, matches) == 4 * (identity + 1)
+        # A request is counted after its answer has gone.
+        eventually(lambda door=third, new=4 * (identity + 1): metric(door, matches) == before + new, 60)
         assert metric(second, "palmid_gallery_subjects") == 1
 
         third.client.delete(f"/subjects/{name}").raise_for_status()
@@ -112,7 +127,7 @@ def test_uploads_have_one_budget(doors):
         with ExitStack() as stack:
             for _ in range(3):
                 stack.enter_context(socket.create_connection(address)).sendall(unfinished)
-            return any(statuses() == {503} for _ in range(3))
+            return any(statuses() == {503} for _ in range(10))
 
     eventually(three_fill_it, 60)
     eventually(lambda: statuses() == {200}, 60)
@@ -143,11 +158,35 @@ def test_guessing_is_slowed_once_for_all_and_a_stop_loses_nothing(tmp_path):
 
     with serve(tmp_path, **settings) as server:
         assert len(server.client.get("/audit", params={"action": "identify"}).json()["items"]) == 6
+        eventually(lambda: len(workers_of(server)) == WORKERS, 60)  # One may answer before the next's fork.
         _, victim, other = workers_of(server)
         victim.kill()
         assert server.process.wait(60) == 1
-        assert gone([other])
+        eventually(lambda: gone([other]), 60)
         assert f"Worker process {victim.pid} ended with status -9" in server.log.read_text()
+
+
+def test_only_a_second_ctrl_c_cuts_a_stop_short(monkeypatch):
+    monkeypatch.setattr(stopping, "start_countdown", lambda: None)
+    server, forced = Server(uvicorn.Config(None, log_config=None)), []
+    for number in (signal.SIGTERM, signal.SIGINT, signal.SIGTERM, signal.SIGINT):
+        server.handle_exit(number, None)
+        forced.append(server.force_exit)
+    assert (server.should_exit, forced) == (True, [False, False, False, True])
+
+
+def test_a_second_signal_does_not_break_into_a_stop():
+    script = """
+import signal
+from palmid.cli import stopping
+stopping.interrupt_on_signals()
+try:
+    signal.raise_signal(signal.SIGINT)
+except KeyboardInterrupt:
+    signal.raise_signal(signal.SIGTERM)
+    print("stopped")
+"""
+    assert subprocess.check_output([sys.executable, "-c", script], text=True) == "stopped\n"
 
 
 @pytest.mark.parametrize("loaded", [True, False])
@@ -159,11 +198,12 @@ def test_a_first_start_answers_while_it_loads_and_leaves_no_orphan(tmp_path, loa
 
     def status(check):
         url = f"http://127.0.0.1:{port}/health/{check}"
-        return httpx.get(url, trust_env=False, verify=False, timeout=60).status_code
+        with suppress(httpx.TransportError):  # The stand-in may go between the connection and the request.
+            return httpx.get(url, trust_env=False, verify=False, timeout=60).status_code
 
     command = [*PALMID, "serve", "--port", str(port)]
     with listening(command, port, env=variables, stdout=subprocess.PIPE, text=True) as server:
-        assert status("live") == 200
+        assert eventually(lambda: status("live"), 60) == 200
         if loaded:
             eventually(lambda: status("ready") == 200)
         else:

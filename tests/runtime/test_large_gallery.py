@@ -7,7 +7,7 @@ from palmid.runtime.cache import Cache
 from palmid.storage import samples, state
 from tests.databases import as_if_large
 from tests.protection import KEY, back_up, restore
-from tests.replicas import shots, sqlite_only
+from tests.replicas import eventually, shots, sqlite_only
 
 
 @pytest.fixture(autouse=True)
@@ -74,17 +74,18 @@ def test_no_key_is_left_in_the_files_once_it_is_erased_or_encrypted(start, key):
     file = site.service.database.file
 
     def copies():
+        site.service.database.scrub()  # A background read can keep it from emptying the log.
         data = b"".join(part.read_bytes() for part in file.parent.glob(f"{file.name}*"))
         return [data.count(piece) for piece in pieces]
 
-    site.service.database.scrub()
-    assert copies() == [2, 2]
+    eventually(lambda: copies() == [2, 2], 60)
     if key:
         site = start(encryption_key=key)
         assert site.who(2) == "bob"
     else:
         site.client.delete("/subjects/bob").raise_for_status()
-    assert (packed(site), copies()) == ([0, 1, 2], [0, 0])
+    assert packed(site) == [0, 1, 2]
+    eventually(lambda: copies() == [0, 0], 60)
 
 
 @sqlite_only

@@ -17,9 +17,13 @@ failed = threading.Event()  # Makes the exit status 1, so that whatever runs the
 
 
 def interrupt_on_signals() -> None:
+    """Only on the first. A worker is sent several, and another would break into its exit as a failure."""
+    first = threading.Lock()
+
     def interrupt(_number: int, _frame: FrameType | None) -> None:
-        start_countdown()
-        raise KeyboardInterrupt
+        if first.acquire(blocking=False):
+            start_countdown()
+            raise KeyboardInterrupt
 
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, interrupt)

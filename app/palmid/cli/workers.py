@@ -36,12 +36,18 @@ class Server(uvicorn.Server):
     """`run` ends by raising the signal that stopped it."""
 
     others: Sequence[BaseProcess] = ()
+    _interrupts = 0
 
     def handle_exit(self, sig: int, frame: FrameType | None) -> None:
+        """uvicorn takes a SIGINT after any signal for an order to drop everything, audit entries included.
+
+        One Ctrl-C reaches a worker along with its parent's SIGTERM, so only a second one may count as that.
+        """
+        self._interrupts += sig == signal.SIGINT
         stopping.start_countdown()
         for other in self.others:
             other.terminate()
-        super().handle_exit(sig, frame)
+        super().handle_exit(sig if self._interrupts > 1 else signal.SIGTERM, frame)
 
     async def shutdown(self, sockets: Listeners | None = None) -> None:
         for listener in self.servers:
@@ -98,6 +104,7 @@ def _serve_together(
         loading.terminate()
         loading.join(1)
         loading.kill()
+        loading.join()
 
     service.database.close()
     try:
