@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from palmid.arrays import Ints, Words
 from palmid.kernels import kernel
-from palmid.kernels.bits import KEY_WORDS, LINE, VOTERS, unequal_bits
+from palmid.kernels.bits import KEY_WORDS, LINE, VOTERS, prefetch, unequal_bits
 from palmid.matching.queries import Queries
 from palmid.matching.sieve import BLOCK_KEYS, BLOCK_WORDS, PLANE_WORDS, handicap, sift, slice_bits
 
@@ -27,11 +27,14 @@ __all__ = [
     "rank_keys",
 ]
 
-EVERY_POSE = 400_000  # Up to this many samples meet every query. Past it, they meet only the likeliest,
+EVERY_POSE = 470_000  # Up to this many samples meet every query. Past it, they meet only the likeliest,
 LEAST_SHARE = 1 / 8  # but at least this share of them,
-FINALISTS = 2  # and the best, this many for each one wanted, meet the rest.
-# The sieve lets through this many pairs of a key and a query for each sample wanted, one more for each
-SIFTED, QUERIES_A_PAIR, SIFTED_SHARE = 8, 28, 2e-5  # so many queries, and this share of all pairs.
+FINALISTS = 3  # and the best, this many for each one wanted, meet the rest.
+# The sieve lets through this many pairs of a key and a query for each sample wanted. A search with more
+SIFTED = 8  # queries is after a fainter match, so each query adds
+FOR_EACH_SAMPLE, OF_ALL_PAIRS = 1 / 28, 4e-8
+SPARE_ROOM = 4  # Keys agree more often than chance says, and raising the bar on the way is slow.
+AHEAD = 16  # Keys on their way from memory while one is compared.
 ROW_BITS, QUERY_BITS = 32, 12
 
 
@@ -59,10 +62,10 @@ def rank_blocks(queries: Queries, blocks: Words, live: NDArray[np.bool_], count:
     """Return up to `count` live rows that agree best with any query, best first, and those queries."""
     tried = queries.first(ceil(len(queries) * max(EVERY_POSE / max(len(live), 1), LEAST_SHARE)))
     pairs = max(int(np.count_nonzero(live)), 1) * len(tried)
-    room = int(min((SIFTED + len(queries) / QUERIES_A_PAIR) * count + SIFTED_SHARE * pairs, pairs))
+    room = int(min(SIFTED * count + len(queries) * (FOR_EACH_SAMPLE * count + OF_ALL_PAIRS * pairs), pairs))
     bar = -NormalDist().inv_cdf(room / pairs) if room < pairs else -(VOTERS**0.5)
     bar -= handicap(len(tried) / 4 if room < pairs else len(tried))
-    found = sift(tried.voters, tried.counts[:, 1].copy(), blocks, live, bar, 2 * room)
+    found = sift(tried.voters, tried.counts[:, 1].copy(), blocks, live, bar, SPARE_ROOM * room)
     entries = _these_pairs(queries.keys, queries.masks, queries.counts, blocks, found)
     if len(tried) == len(queries):
         return _best(entries, count)
@@ -102,11 +105,19 @@ def _every_pair(keys: Words, masks: Words, counts: Ints, stored: Words) -> Ints:
 
 
 @kernel
+def _address(row: int) -> int:
+    return row // BLOCK_KEYS * BLOCK_WORDS + PLANE_WORDS + row % BLOCK_KEYS * KEY_WORDS
+
+
+@kernel
 def _these_pairs(keys: Words, masks: Words, counts: Ints, blocks: Words, pairs: Ints) -> Ints:
     entries = np.empty(len(pairs), np.int64)
     for pair in range(len(pairs)):
+        ahead = _address(pairs[min(pair + AHEAD, len(pairs) - 1), 0])
+        prefetch(blocks, ahead)
+        prefetch(blocks, ahead + LINE)
         row, query = pairs[pair, 0], pairs[pair, 1]
-        at = row // BLOCK_KEYS * BLOCK_WORDS + PLANE_WORDS + row % BLOCK_KEYS * KEY_WORDS
+        at = _address(row)
         bits, unequal = counts[query, 0], unequal_bits(blocks, at, keys, masks, query * KEY_WORDS)
         entries[pair] = _entry((2 * unequal - bits) * _weight(bits), query, row)
     return entries
