@@ -96,7 +96,9 @@ class Overlay:
     def _compare_maps(self, side: Probe, these: Ints, warps: Floats) -> tuple[Floats, Floats]:
         maps, differences = compare_maps(side.fields, warps, self._maps[these], keep=True)
         if self._doubted[these].all():
-            maps = np.maximum(maps, compare_maps(side.faint_fields, warps, self._maps[these], keep=False)[0])
+            maps = np.maximum(
+                maps, compare_maps(side.unmarked.fields, warps, self._maps[these], keep=False)[0]
+            )
         return maps, differences
 
     def _by_side(self, indices: Ints) -> list[tuple[Probe, Ints]]:

@@ -31,9 +31,9 @@ class Probe:
         return code_table(self.lines.fine, self.lines.skin * self.lines.faint)
 
     @cached_property
-    def faint_fields(self) -> Floats:
-        """The fields with no flow where a mark may be, at the price of the deepest creases."""
-        return find_fields(self.roi, self.lines, WITHOUT_SCRATCHES)
+    def unmarked(self) -> "Probe":
+        """The same with no flow where a mark may be, at the price of the deepest creases."""
+        return Probe(self.roi, self.lines, find_fields(self.roi, self.lines, WITHOUT_SCRATCHES))
 
     def sides(self, count: int) -> list["Probe"]:
         return [self, self.mirrored] if count == 2 else [self]

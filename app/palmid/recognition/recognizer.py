@@ -128,7 +128,8 @@ class Recognizer:
         if found.best < NARROW * least or found.first_look < least:
             # More poses give strangers more chances too, and may push a faint palm off the shortlist.
             leaders = [sample for sample, score in found.by_subject().values() if score > ABOVE_CHANCE]
-            samples = shortlist(self.gallery, probe, THOROUGH, list(dict.fromkeys([*first, *leaders])))
+            scout = probe.unmarked if found.marked(least) else probe  # Or marks would choose the shortlist.
+            samples = shortlist(self.gallery, scout, THOROUGH, list(dict.fromkeys([*first, *leaders])))
             found = compare(probe, samples, THOROUGH, self.model, size)
         return found
 
