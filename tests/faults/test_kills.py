@@ -17,6 +17,7 @@ from tests.faults.support import SOAK, offer, repeating, who
 from tests.live import serve
 
 KILLS = 50 if SOAK else 2  # On each database.
+SPARE_KILLS = 20  # Taken only until an enrolment and a training have each been cut short.
 KEPT = 8  # Subjects that are left for the trainer.
 
 
@@ -86,7 +87,9 @@ def test_no_acknowledged_write_is_lost_and_no_half_of_one_is_kept(kind, tmp_path
     chance, ledger, interrupted = random.Random(kind), Ledger(), Counter()
     start = partial(serve, tmp_path, database_url=url, retrain_delay_seconds=0)
     with closing(Database(url)) as database:
-        for _ in range(KILLS):
+        for kills in range(KILLS + SPARE_KILLS):
+            if kills >= KILLS and interrupted["enrolment"] and interrupted["training"]:
+                break
             with start() as server:
                 ledger.settle(server)
                 server.client.post("/train").raise_for_status()
@@ -99,4 +102,4 @@ def test_no_acknowledged_write_is_lost_and_no_half_of_one_is_kept(kind, tmp_path
         server.train()
         assert server.client.get("/model").json()["trained_on"]["palms"] == len(ledger.present)
     assert interrupted["enrolment"] and interrupted["training"]
-    print(f"{KILLS} kills after {len(ledger.deleted)} deletions interrupted {dict(interrupted)}")
+    print(f"{kills} kills after {len(ledger.deleted)} deletions interrupted {dict(interrupted)}")
